@@ -1,0 +1,1 @@
+"""The first stage, and the frozen lists that every scorer reorders."""

@@ -1,0 +1,135 @@
+"""`rankgate eval` and `rankgate compare`. They only measure, so they exit with 0 whatever the verdict."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rankgate.cli.common import (
+    AsJson,
+    Corpus,
+    Margin,
+    Metrics,
+    chosen_metrics,
+    show,
+    show_json,
+    stdout_reserved,
+)
+from rankgate.metrics.ties import Ties
+
+
+def evaluate(
+    dataset: Annotated[str, typer.Option(metavar="PATH", help="A BEIR folder or a gold set.")],
+    scorer: Annotated[list[str], typer.Option(metavar="SPEC", help="Repeats; the first is the incumbent.")],
+    corpus: Corpus = None,
+    top_k: Annotated[int, typer.Option(min=1, help="Candidates for each query.")] = 30,
+    max_chars: Annotated[int | None, typer.Option(min=1, help="Cut passages here. Default: 2000.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N judged queries.")] = None,
+    language: Annotated[str, typer.Option(help="For BM25's stemmer and stopwords.")] = "english",
+    metric: Metrics = None,
+    margin: Margin = 0.02,
+    ties: Annotated[Ties, typer.Option(help="The order of equal scores.")] = Ties.STABLE,
+    as_json: AsJson = False,
+) -> None:
+    """Measure scorers on a dataset. Needs no suite."""
+    from rankgate.cache import Cache
+    from rankgate.candidates.frozen import build_candidates
+    from rankgate.candidates.stages import FirstStage, StageSettings
+    from rankgate.datasets.dataset import DatasetSettings
+    from rankgate.datasets.load import load_dataset
+    from rankgate.judging.standings import Standing, against_first, floor_and_ceiling
+    from rankgate.layout import find_suite
+    from rankgate.progress import Progress
+    from rankgate.reports.coverage import coverage
+    from rankgate.reports.standings import caveats, comparison_text, lift, standings_table
+    from rankgate.reports.text import may_show_text, wrap
+    from rankgate.scoring.replay import FIRST_STAGE, Replay
+    from rankgate.scoring.runner import Runner, requests_for, to_run
+    from rankgate.scoring.specs import resolve
+
+    metrics, progress = chosen_metrics(metric), Progress(sys.stderr)
+    with stdout_reserved():
+        systems = [
+            resolve(spec, Path.cwd(), **({"max_chars": max_chars} if max_chars else {})) for spec in scorer
+        ]
+        data = load_dataset(DatasetSettings(path=dataset, corpus=corpus, limit=limit), Path())
+        candidates = build_candidates(data, FirstStage(StageSettings(top_k=top_k), language, Path()))
+        progress.say(
+            wrap("\n".join(coverage(Path(dataset).name, candidates, show_text=may_show_text(False))))
+        )
+        cache, standings = Cache.locate(find_suite(Path())), []
+        for system in systems:
+            if isinstance(system, Replay):
+                run = system.rerank(candidates)
+            else:
+                run = to_run(candidates, Runner(system, cache, progress).score(requests_for(candidates)))
+            standings.append(Standing.of(system.name, run, candidates.labels, metrics, ties))
+
+    floor, ceiling = floor_and_ceiling(candidates, metrics)
+    answerable = sorted(candidates.lists.keys() - set(candidates.misses))
+    comparisons = against_first(standings, metrics[0], margin)
+    if as_json:
+        return show_json({
+            "queries": len(candidates.lists),
+            "answerable": len(answerable),
+            "unjudged_queries": candidates.unjudged,
+            "first_stage_misses": candidates.misses,
+            "unmatched_labels": {query.id: len(query.unmatched) for query in data.queries if query.unmatched},
+            "floor": floor.evaluation.means(),
+            "ceiling": ceiling.evaluation.means(),
+            "systems": [each.as_json(answerable) for each in standings],
+            "comparisons": [each.model_dump(mode="json") for each in comparisons],
+        })  # fmt: skip
+    lifts = [lift(each.name, each.minus(floor, metrics[0])) for each in standings if each.name != FIRST_STAGE]
+    return show(
+        standings_table([floor, *standings, ceiling], answerable),
+        wrap("\n".join([*lifts, *(line for each in standings for line in caveats(each))])),
+        *map(comparison_text, comparisons),
+    )
+
+
+def compare(
+    runs: Annotated[list[Path], typer.Argument(metavar="INCUMBENT_RUN [CHALLENGER_RUN]...")],
+    qrels: Annotated[Path, typer.Option(metavar="FILE", help="The judgments.")],
+    margin: Margin = 0.02,
+    ties: Annotated[Ties, typer.Option(help="The order of equal scores.")] = Ties.STABLE,
+    metric: Metrics = None,
+    threshold: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="GRADE", help="The lowest relevant grade, for binary metrics."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare TREC runs, plain or gzipped. Needs no model and no suite."""
+    from rankgate.datasets.trec import read_qrels, read_run, require_overlap
+    from rankgate.judging.standings import Standing, against_first
+    from rankgate.reports.standings import caveats, comparison_text, standings_table
+    from rankgate.reports.text import wrap
+    from rankgate.words import queries
+
+    metrics, labels = chosen_metrics(metric), read_qrels(qrels)
+    names = [path.name.removesuffix(".gz").removesuffix(".run") for path in runs]
+    if len(set(names)) < len(set(runs)):
+        names = [str(path) for path in runs]
+
+    def measure(name: str, path: Path) -> Standing:
+        run = read_run(path)
+        require_overlap(labels, run, path)
+        return Standing.of(name, run, labels, metrics, ties, threshold)
+
+    standings = list(map(measure, names, runs))
+    comparisons = against_first(standings, metrics[0], margin)
+    if as_json:
+        return show_json({
+            "queries": len(labels),
+            "systems": [each.as_json(None) for each in standings],
+            "comparisons": [each.model_dump(mode="json") for each in comparisons],
+        })  # fmt: skip
+    return show(
+        f"{queries(len(labels))} with labels\n{standings_table(standings)}",
+        wrap("\n".join(line for each in standings for line in caveats(each))),
+        *map(comparison_text, comparisons),
+    )

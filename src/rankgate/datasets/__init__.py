@@ -1,0 +1,1 @@
+"""Reading queries, passages and labels."""

@@ -1,0 +1,72 @@
+"""Fields of JSON Lines records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rankgate.errors import RankgateError
+from rankgate.files import read_json_lines
+from rankgate.words import some
+
+
+@dataclass(slots=True)
+class Row:
+    fields: dict[str, Any]
+    path: Path
+    line: int
+
+    def error(self, cause: str, remedy: str) -> RankgateError:
+        return RankgateError(cause, remedy, path=self.path, line=self.line)
+
+    def get(self, *names: str) -> Any:
+        """The first of these fields that the record has."""
+        for name in names:
+            if name in self.fields:
+                return self.fields[name]
+        raise self.error(f"no '{names[0]}' field (found: {some(self.fields, 8)})", "Add or rename it.")
+
+    def id(self) -> str:
+        """Ids are text, whether a file writes `1` or `"1"`."""
+        value = self.get("_id", "id")
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        if type(value) not in (str, int) or not str(value).strip():
+            raise self.error(f"{value!r} is not an id", "Use a string or a whole number.")
+        return str(value).strip()
+
+    def text(self, *names: str) -> str:
+        value = self.get(*names)
+        if value is not None and not isinstance(value, str):
+            raise self.error(f"'{names[0]}' is not a string", "Put its value in double quotes.")
+        return value or ""
+
+    def query_text(self, *names: str) -> str:
+        text = self.text(*names).strip()
+        if not text:
+            raise self.error("the query has no text", "Give it one, or remove it with its labels.")
+        return text
+
+    def slices(self, name: str) -> dict[str, str]:
+        """The plain values of an object field."""
+        values = self.fields.get(name)
+        return {
+            key: str(value).lower() if isinstance(value, bool) else str(value)
+            for key, value in (values.items() if isinstance(values, dict) else ())
+            if isinstance(value, str | int | float)
+        }
+
+
+def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
+    """Records with their ids, which must differ."""
+    seen: dict[str, int] = {}
+    for line, fields in read_json_lines(path):
+        row = Row({name.strip().lower(): value for name, value in fields.items()}, path, line)
+        name = row.id()
+        if seen.setdefault(name, line) != line:
+            raise row.error(f"id '{name}' is already used on line {seen[name]}", "Give each its own id.")
+        yield name, row
+    if not seen:
+        raise RankgateError("the file is empty", "Put one JSON object on each line.", path=path)

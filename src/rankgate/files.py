@@ -1,0 +1,94 @@
+"""Reading users' files with line numbers, and writing ours atomically."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import json
+import os
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from rankgate.errors import RankgateError
+
+MAX_LINE_CHARS = 16_000_000
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    """Open UTF-8 text, gzipped if its name says so, and explain any failure to read it."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError:
+        raise RankgateError("this is not UTF-8 text", "Save the file as UTF-8.", path=path) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise RankgateError(f"damaged gzip file ({error})", "Copy or compress it again.", path=path) from None
+    except OSError as error:
+        raise RankgateError(f"cannot be read ({error.strerror})", "Check the path.", path=path) from None
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    with open_text(path) as file:
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARS), ""), 1):
+            if len(line) == MAX_LINE_CHARS:
+                cause = f"the line is longer than the limit of {MAX_LINE_CHARS:,} characters"
+                raise RankgateError(cause, "Put one record on each line.", path=path, line=number)
+            if not line.isspace():
+                yield number, line
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    remedy = "Each line must be one JSON object (JSON Lines)."
+    for number, line in read_lines(path):
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            why = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+            if line.startswith("<<<<<<<"):
+                why, remedy = "a merge conflict", "Resolve the conflict, or take one side and update again."
+            raise RankgateError(f"invalid JSON ({why})", remedy, path=path, line=number) from None
+        if not isinstance(row, dict):
+            raise RankgateError("the line is not a JSON object", remedy, path=path, line=number)
+        yield number, row
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file in one step, so that no reader or crash sees half of it."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        cause = f"cannot be written ({error.strerror})"
+        raise RankgateError(cause, "Check the folder's permissions and free space.", path=path) from None
+
+
+def digest_texts(texts: Iterable[str]) -> str:
+    """A hash of a sequence of texts, which also covers where each one ends."""
+    hasher = hashlib.sha256()
+    for text in texts:
+        data = text.encode("utf-8", "surrogatepass")
+        hasher.update(b"%d:" % len(data))
+        hasher.update(data)
+    return hasher.hexdigest()[:24]
+
+
+def digest(value: object) -> str:
+    """A hash of plain data."""
+    return digest_texts([json.dumps(value, sort_keys=True)])

@@ -1,0 +1,1 @@
+"""Baselines and decisions. Pure functions: no files, no pytest, no models."""

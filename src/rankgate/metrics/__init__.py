@@ -1,0 +1,1 @@
+"""Ranking metrics. Pure functions: no files, no pytest, no models."""

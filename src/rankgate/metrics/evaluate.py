@@ -1,0 +1,84 @@
+"""A run's metrics, query by query."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rankgate.datasets.labels import Labels
+from rankgate.metrics.measures import Judged, Metric
+from rankgate.metrics.ties import Ties, break_ties
+from rankgate.runs import Ranking, Run
+
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    queries: list[str]
+    """Every judged query, sorted by id."""
+    values: dict[Metric, Values]
+    missing: Sequence[str] = ()
+    """Judged queries that the run lacks. They score 0."""
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {query: position for position, query in enumerate(self.queries)}
+
+    def of(self, metric: Metric, query: str) -> float:
+        return float(self.values[metric][self._positions[query]])
+
+    def mean(self, metric: Metric, among: Iterable[str] | None = None) -> float:
+        values = self.values[metric]
+        if among is not None:
+            values = values[[self._positions[query] for query in among if query in self._positions]]
+        return float(values.mean()) if len(values) else 0.0
+
+    def means(self, among: Sequence[str] | None = None) -> dict[str, float]:
+        return {metric.key: self.mean(metric, among) for metric in self.values}
+
+
+def evaluate(
+    run: Run,
+    labels: dict[str, Labels],
+    metrics: Sequence[Metric],
+    ties: Ties = Ties.STABLE,
+    threshold: float | None = None,
+) -> Evaluation:
+    """`threshold` is the lowest grade that binary metrics count as relevant; nDCG uses the grades."""
+    queries, nothing = sorted(labels), Ranking([], [])
+    table = np.zeros((len(queries), len(metrics)))
+    for row, query in enumerate(queries):
+        label = labels[query]
+        judged = Judged(break_ties(run.get(query, nothing), label, ties), label, label.relevant(threshold))
+        table[row] = [metric(judged) for metric in metrics]
+    values = dict(zip(metrics, table.T, strict=True))
+    return Evaluation(queries, values, [query for query in queries if query not in run])
+
+
+def tie_ranges(
+    run: Run, labels: dict[str, Labels], evaluation: Evaluation, threshold: float | None = None
+) -> dict[Metric, tuple[float, float]]:
+    """The lowest and highest mean over all tie orders, for the metrics that ties can move."""
+    tied = {query: label for query, label in labels.items() if query in run and run[query].has_ties}
+    metrics = list(evaluation.values)
+    extremes = [evaluate(run, tied, metrics, rule, threshold) for rule in (Ties.WORST, Ties.BEST)]
+    ranges = {}
+    for metric in metrics if tied else ():
+        low, high = (
+            evaluation.mean(metric)
+            + (extreme.mean(metric) - evaluation.mean(metric, tied)) * len(tied) / len(labels)
+            for extreme in extremes
+        )
+        if high - low > 1e-12:
+            ranges[metric] = (low, high)
+    return ranges
+
+
+def wins_losses_ties(differences: Values) -> tuple[int, int, int]:
+    wins, losses = int((differences > 1e-9).sum()), int((differences < -1e-9).sum())
+    return wins, losses, len(differences) - wins - losses

@@ -1,0 +1,107 @@
+"""What each metric means for one query."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from rankgate.datasets.labels import Labels
+from rankgate.words import suggest
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """One ranking beside its labels."""
+
+    ids: Sequence[str]
+    labels: Labels
+    relevant: set[str]
+
+    def gains(self, ids: Iterable[str]) -> list[float]:
+        grades = self.labels.grades
+        return [grades.get(doc, 0.0) for doc in ids]
+
+
+def _dcg(gains: Iterable[float]) -> float:
+    return sum(gain / math.log2(rank) for rank, gain in enumerate(gains, 2) if gain > 0)
+
+
+def _normalised(judged: Judged, k: int | None, attainable: Iterable[float]) -> float:
+    gained = _dcg(judged.gains(judged.ids[:k]))
+    return gained / _dcg(sorted(attainable, reverse=True)[:k]) if gained else 0.0
+
+
+def _ndcg(judged: Judged, k: int | None) -> float:
+    return _normalised(judged, k, judged.labels.grades.values())
+
+
+def _ndcg_of_candidates(judged: Judged, k: int | None) -> float:
+    return _normalised(judged, k, judged.gains(judged.ids))
+
+
+def _recall(judged: Judged, k: int | None) -> float:
+    found, labels = judged.relevant.intersection(judged.ids[:k]), judged.labels
+    if labels.evidence:
+        held = [not found.isdisjoint(docs) for docs in labels.evidence]
+        return float(all(held) if labels.match_all else any(held))
+    return len(found) / len(judged.relevant) if found else 0.0
+
+
+def _reciprocal_rank(judged: Judged, k: int | None) -> float:
+    return next((1 / rank for rank, doc in enumerate(judged.ids[:k], 1) if doc in judged.relevant), 0.0)
+
+
+def _precision(judged: Judged, k: int | None) -> float:
+    return len(judged.relevant.intersection(judged.ids[:k])) / (k or len(judged.ids) or 1)
+
+
+def _average_precision(judged: Judged, k: int | None) -> float:
+    ranks = [rank for rank, doc in enumerate(judged.ids[:k], 1) if doc in judged.relevant]
+    return sum(hit / rank for hit, rank in enumerate(ranks, 1)) / len(judged.relevant) if ranks else 0.0
+
+
+def _top(judged: Judged, k: int | None) -> float:
+    return float(not judged.relevant.isdisjoint(judged.ids[:k]))
+
+
+_MEASURES: dict[str, tuple[str, Callable[[Judged, int | None], float]]] = {
+    "ndcg": ("nDCG", _ndcg),
+    "ndcg_candidates": ("nDCG_candidates", _ndcg_of_candidates),
+    "recall": ("recall", _recall),
+    "mrr": ("MRR", _reciprocal_rank),
+    "precision": ("precision", _precision),
+    "map": ("MAP", _average_precision),
+    "top": ("top", _top),
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A measure and its cut-off. Prints as it is written: `nDCG@10`."""
+
+    measure: str
+    k: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Metric:
+        match = re.fullmatch(r"([a-z_]+)(?:[@-]?([1-9]\d*))?", text.strip().lower())
+        if not match or match[1] not in _MEASURES:
+            raise ValueError(f"unknown metric '{text}'. {suggest(text, [f'{m}@10' for m in _MEASURES])}")
+        return cls(match[1], int(match[2]) if match[2] else None)
+
+    def __str__(self) -> str:
+        return _MEASURES[self.measure][0] + (f"@{self.k}" if self.k else "")
+
+    @property
+    def key(self) -> str:
+        """The name in files and JSON."""
+        return str(self).lower()
+
+    def __call__(self, judged: Judged) -> float:
+        return _MEASURES[self.measure][1](judged, self.k)
+
+
+NDCG_10 = Metric("ndcg", 10)
+DEFAULT_METRICS = (NDCG_10, Metric("recall", 5), Metric("recall", 10), Metric("mrr", 10))

@@ -1,0 +1,49 @@
+"""Importing a suite's gate files."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from types import ModuleType
+
+import pytest
+
+from rankgate.errors import RankgateError
+from rankgate.files import digest
+from rankgate.suite.suite import Suite
+
+
+class GateModule(pytest.Module):
+    """Imported under a name of its own.
+
+    By default pytest imports `test_quality.py` as `test_quality`, which collides with a second suite, or
+    with a file of that name among the user's tests.
+    """
+
+    suite: Suite
+    problem: RankgateError | None = None
+
+    def _getobj(self) -> ModuleType:
+        if self.problem:
+            raise self.CollectError(str(self.problem))
+        folder = str(self.path.parent)
+        # The first finder is pytest's own, whose loader rewrites assertions.
+        found = next(filter(None, (finder.find_spec(self.path.stem, [folder]) for finder in sys.meta_path)))
+        name = f"{self.path.stem}_{digest(folder)[:8]}"
+        spec = importlib.util.spec_from_file_location(name, self.path, loader=found.loader)
+        assert spec
+        assert spec.loader
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        sys.path.insert(0, folder)
+        try:
+            spec.loader.exec_module(module)
+        except pytest.skip.Exception as skip:
+            raise self.CollectError(f"gates may not be skipped: {skip}") from None
+        finally:
+            sys.path.remove(folder)
+        return module
+
+
+def suite_of(node: pytest.Item | pytest.Collector) -> Suite | None:
+    module = node.getparent(GateModule)
+    return module.suite if module and not module.problem else None

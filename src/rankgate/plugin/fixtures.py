@@ -1,0 +1,122 @@
+"""The fixtures that gates take. Their names share a prefix, so a user's own fixtures never shadow them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
+
+import pytest
+
+from rankgate.errors import RankgateError
+from rankgate.plugin.collect import suite_of
+from rankgate.scoring.scorer import Scorer
+from rankgate.suite.baselines import unused_baselines
+from rankgate.suite.finding import Finding
+from rankgate.suite.pins import PinnedQueries
+from rankgate.suite.plan import Subject
+from rankgate.suite.quality import Quality
+from rankgate.suite.suite import Suite
+from rankgate.words import slug
+
+
+def _subjects(suite: Suite) -> Iterator[Any]:
+    for subject in suite.plan.subjects:
+        yield pytest.param(subject, id=subject.id)
+
+
+def _metrics(suite: Suite) -> Iterator[Any]:
+    for metric in suite.settings.quality.metrics:
+        yield pytest.param(metric, id=metric.key)
+
+
+def _pins(suite: Suite) -> Iterator[Any]:
+    for subject in suite.plan.subjects:
+        for pin in suite.plan.pins(subject):
+            reason = f"{pin.known_failure} (once it passes, remove known_failure from the pin)"
+            marks = (
+                [pytest.mark.xfail(reason=reason, strict=True, raises=AssertionError)]
+                if pin.known_failure
+                else []
+            )
+            yield pytest.param((subject, pin), id=f"{slug(pin.query)}-{subject.id}", marks=marks)
+
+
+PARAMETERS: dict[str, Callable[[Suite], Iterator[Any]]] = {
+    "rankgate_subject": _subjects,
+    "rankgate_metric": _metrics,
+    "rankgate_pin": _pins,
+}
+"""A gate that takes one of these, itself or through another fixture, runs once for each value."""
+
+
+class Deferred:
+    """Does its work on first use, inside the test: a gate that cannot run then fails, and is no setup error."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._make(), name)
+
+    def __bool__(self) -> bool:
+        return bool(self._make())
+
+    def __repr__(self) -> str:
+        return "<rankgate fixture>"
+
+
+def measured(
+    request: pytest.FixtureRequest, suite: Suite, kind: Callable[..., Any], *arguments: Any
+) -> Deferred:
+    """One `kind` for all gates on the same arguments. Its figures go to JUnit XML."""
+
+    def make() -> Any:
+        made = suite.once((kind, *arguments), partial(kind, suite, *arguments))
+        properties = request.node.user_properties
+        properties += [item for item in made.figures().items() if item not in properties]
+        return made
+
+    return Deferred(make)
+
+
+@pytest.fixture
+def rankgate_suite(request: pytest.FixtureRequest) -> Suite:
+    """The suite that the gate belongs to."""
+    if not (suite := suite_of(request.node)):
+        raise RankgateError("rankgate's fixtures serve gates", "Put this test beside gates/suite.yaml.")
+    return suite
+
+
+@pytest.fixture
+def rankgate_scorer(rankgate_suite: Suite, rankgate_subject: Subject) -> Scorer:
+    """Each gated scorer, with `score`, `rank` and `rerank`. Its model loads on the first call."""
+    system = rankgate_suite.system(rankgate_subject.scorer)
+    if not isinstance(system, Scorer):
+        raise RankgateError(f"'{system.name}' is a run, so it cannot score new text", "Leave it out with -k.")
+    return system
+
+
+@pytest.fixture
+def rankgate_quality(
+    request: pytest.FixtureRequest, rankgate_suite: Suite, rankgate_subject: Subject
+) -> Deferred:
+    """Each scorer on each dataset, against its baseline."""
+    return measured(request, rankgate_suite, Quality, rankgate_subject)
+
+
+@pytest.fixture
+def rankgate_pinned(rankgate_suite: Suite, rankgate_pin: Any) -> Deferred:
+    """The finding for each pinned query."""
+    suite, (subject, pin) = rankgate_suite, rankgate_pin
+
+    def check() -> Finding:
+        return suite.once((PinnedQueries, subject), partial(PinnedQueries, suite, subject)).check(pin)
+
+    return Deferred(cache(check))
+
+
+@pytest.fixture
+def rankgate_unused(rankgate_suite: Suite) -> Finding:
+    """The finding on baselines that no gate reads."""
+    return unused_baselines(rankgate_suite)

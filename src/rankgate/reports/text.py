@@ -1,0 +1,70 @@
+"""Plain text that reads well at 80 columns, and Markdown in which users' text stays text."""
+
+from __future__ import annotations
+
+import os
+import re
+import textwrap
+from collections.abc import Sequence
+
+from rankgate.words import printable
+
+WIDTH = 80
+Rows = Sequence[Sequence[str]]
+
+
+def may_show_text(publish_text: bool) -> bool:
+    """Logs in CI are read by more people than may read the data."""
+    in_ci = any(
+        os.environ.get(name, "").lower() not in ("", "0", "false")
+        for name in ("CI", "GITHUB_ACTIONS", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION")
+    )
+    return publish_text or not in_ci
+
+
+def wrap(text: str, indent: str = "", width: int = WIDTH) -> str:
+    return "\n".join(
+        textwrap.fill(
+            line,
+            width,
+            initial_indent=indent,
+            subsequent_indent=indent + "  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for line in text.splitlines()
+    )
+
+
+def table(header: Sequence[str], rows: Rows, labels: int = 1) -> str:
+    """The first `labels` columns are names, and the rest are figures."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=None, pad_edge=False, header_style="")
+    for index, title in enumerate(header):
+        is_label = index < labels
+        grid.add_column(
+            Text(title), justify="left" if is_label else "right", overflow="fold", no_wrap=not is_label
+        )
+    for row in rows:
+        grid.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console(
+        width=max(WIDTH, 20 + sum(len(title) + 2 for title in header[labels:])), color_system=None
+    )
+    with console.capture() as capture:
+        console.print(grid)
+    return "\n".join(line.rstrip() for line in capture.get().splitlines())
+
+
+def markdown(text: str) -> str:
+    """Text that Markdown shows as typed: no markup, HTML, links, mentions or formulas."""
+    folded = " ".join(printable(text).split())
+    return re.sub(r"[\\`*_\[\]<>|&~$]|^[#=+-](?![\d.])|:(?=//|\w+:)|(?<!\w)@|(?<=www)\.", r"\\\g<0>", folded)
+
+
+def markdown_table(header: Sequence[str], rows: Rows, labels: int = 1) -> str:
+    rule = ["---" if index < labels else "---:" for index in range(len(header))]
+    lines = [list(map(markdown, header)), rule, *(list(map(markdown, row)) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

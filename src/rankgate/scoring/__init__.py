@@ -1,0 +1,1 @@
+"""Scorers, and turning candidate lists into a run through the cache."""

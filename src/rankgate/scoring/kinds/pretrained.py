@@ -1,0 +1,85 @@
+"""What the kinds that run a Hugging Face checkpoint share. Imports no torch."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from copy import copy
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, PositiveInt
+
+from rankgate.scoring.checkpoint import Checkpoint, needs_local_extra
+from rankgate.scoring.scorer import Dependencies, Request, Result, Scorer, ScorerSettings, Traits
+
+if TYPE_CHECKING:
+    from rankgate.scoring.local.model import PairModel
+
+NOISE = {"fp32": 1e-4, "fp16": 0.02, "bf16": 0.15}
+
+
+class TorchSettings(ScorerSettings):
+    model: str
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    precision: Literal["fp32", "fp16", "bf16"] = "fp32"
+    batch_size: PositiveInt | None = None
+
+    operational = ScorerSettings.operational | {"device", "batch_size"}
+
+
+class PretrainedSettings(TorchSettings):
+    revision: str | None = None
+    max_tokens: Annotated[int, Field(ge=8)] | None = None
+    ships: Literal["stock", "rankgate"] = "stock"
+
+    operational = TorchSettings.operational | {"ships"}
+
+
+class Pretrained(Scorer):
+    settings_type: ClassVar[type[ScorerSettings]] = PretrainedSettings
+    settings: PretrainedSettings
+    engine = ("local/*.py",)
+    stock = False
+    """Whether to run the library's plain forward pass, one query at a time."""
+
+    @abstractmethod
+    def build_model(self) -> PairModel: ...
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.settings.model, self.settings.revision, self.home)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(noise=self.noise(NOISE[self.settings.precision]))
+
+    def dependencies(self, *, fetch: bool = True) -> Dependencies:
+        return Dependencies(self.checkpoint.files(fetch=fetch), ("torch", "transformers", "tokenizers"))
+
+    def as_shipped(self) -> Self:
+        _ = self._loaded
+        twin = copy(self)
+        twin.stock = self.settings.ships == "stock"
+        return twin
+
+    @cached_property
+    def _loaded(self) -> list[PairModel]:
+        """Shared with the twin from `as_shipped`, so that the weights load once."""
+        return []
+
+    @property
+    def model(self) -> PairModel:
+        self.load()
+        return self._loaded[0]
+
+    def load(self) -> None:
+        if not self._loaded:
+            with needs_local_extra():
+                self._loaded.append(self.build_model())
+
+    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+        from rankgate.scoring.local.batching import score_in_order, score_together
+
+        schedule = score_in_order if self.stock else score_together
+        return schedule(self.model, requests, self.settings.batch_size)

@@ -1,0 +1,55 @@
+"""A sequence classifier's logit for a pair."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+import transformers
+
+from rankgate.errors import RankgateError
+from rankgate.scoring.kinds.pretrained import PretrainedSettings
+from rankgate.scoring.local.loading import load_pretrained
+from rankgate.scoring.local.model import Encoded, PairModel, token_cap, well_formed
+
+
+class Classifier(PairModel):
+    stock_batch_size = 32
+
+    def __init__(self, folder: Path, settings: PretrainedSettings) -> None:
+        auto_class = transformers.AutoModelForSequenceClassification
+        self.network, self.tokenizer, _ = load_pretrained(auto_class, folder, settings)
+        config = self.network.config
+        if config.num_labels > 2:
+            cause = (
+                f"'{settings.model}' has {config.num_labels} labels, so it gives no single relevance score"
+            )
+            raise RankgateError(cause, "Use a reranker, or pick the label in a Python scorer.")
+        # RoBERTa's family counts positions from after the padding index.
+        positions = getattr(getattr(self.network.base_model, "embeddings", None), "position_embeddings", None)
+        padding = getattr(positions, "padding_idx", None)
+        most = getattr(config, "max_position_embeddings", 512) - (0 if padding is None else padding + 1)
+        self.max_tokens = token_cap(settings.max_tokens, self.tokenizer.model_max_length, most)
+        if settings.precision != "fp32":
+            self._widen_head()
+
+    def encode(self, query: str, docs: Sequence[str]) -> list[Encoded]:
+        queries, passages = [well_formed(query)] * len(docs), [well_formed(doc) for doc in docs]
+        columns = self.tokenizer(queries, passages, truncation=True, max_length=self.max_tokens)
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    @torch.inference_mode()
+    def forward(self, batch: Sequence[Encoded]) -> list[float]:
+        inputs = self.tokenizer.pad(list(batch), return_tensors="pt", verbose=False).to(self.network.device)
+        return self._relevance(self.network(**inputs).logits)
+
+    def _relevance(self, logits: torch.Tensor) -> list[float]:
+        logits = logits.cpu().double()
+        return (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).tolist()
+
+    def _widen_head(self) -> None:
+        """Half precision has few values between 8 and 16, so the last layer would round scores into ties."""
+        layers = [module for module in self.network.modules() if isinstance(module, torch.nn.Linear)]
+        head = [layer for layer in layers if layer.out_features == self.network.config.num_labels][-1]
+        head.float().register_forward_pre_hook(lambda _, inputs: (inputs[0].float(),))

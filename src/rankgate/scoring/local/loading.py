@@ -1,0 +1,90 @@
+"""Loading a checkpoint, and refusing one whose scores would be noise."""
+
+from __future__ import annotations
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
+import transformers
+
+from rankgate.errors import RankgateError
+from rankgate.scoring.kinds.pretrained import TorchSettings
+from rankgate.words import excerpt, some
+
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+def choose_device(wanted: str) -> str:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if wanted == "auto":
+        return next(name for name, available in present.items() if available)
+    if not present[wanted.partition(":")[0]]:
+        raise RankgateError(f"there is no {wanted} device here", "Set `device: auto`, or record the scorer.")
+    return wanted
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Silences the library's notes while loading; what matters in them is checked here instead."""
+    logs = transformers.utils.logging
+    level, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        logs.set_verbosity(logging.ERROR)
+        logs.disable_progress_bar()
+        try:
+            yield
+        finally:
+            logs.set_verbosity(level)
+            if bars:
+                logs.enable_progress_bar()
+
+
+@contextmanager
+def refusing_untrained(name: str) -> Iterator[set[str]]:
+    """Fails if any model loaded inside has weights that its checkpoint lacks. Yields the unused ones.
+
+    transformers fills such weights at random and carries on. Wrapping its loader also covers libraries
+    that call it themselves.
+    """
+    original = transformers.PreTrainedModel.from_pretrained.__func__
+    missing: set[str] = set()
+    unused: set[str] = set()
+
+    def from_pretrained(cls: Any, /, *args: Any, output_loading_info: bool = False, **options: Any) -> Any:
+        model, info = original(cls, *args, output_loading_info=True, **options)
+        missing.update(info["missing_keys"])
+        unused.update(info["unexpected_keys"])
+        return (model, info) if output_loading_info else model
+
+    with patch.object(transformers.PreTrainedModel, "from_pretrained", classmethod(from_pretrained)):
+        yield unused
+    if missing:
+        raise RankgateError(
+            f"'{name}' has no trained weights for {some(sorted(missing))}, so its scores would be random",
+            "Use a checkpoint that was trained as a reranker. An embedding or base model is not one.",
+        )
+
+
+def load_pretrained(auto_class: Any, folder: Path, settings: TorchSettings) -> tuple[Any, Any, set[str]]:
+    """The model on its device, its tokenizer, and the checkpoint's weights that the model has no use for."""
+    device = choose_device(settings.device)
+    with quiet(), refusing_untrained(settings.model) as unused:
+        try:
+            model = auto_class.from_pretrained(
+                folder, dtype=DTYPES[settings.precision], trust_remote_code=False
+            )
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            model = model.to(device).eval()
+        except Exception as error:
+            raise RankgateError(
+                f"'{settings.model}' could not be loaded ({excerpt(str(error), 300)})",
+                "Check its files. A model that brings its own code runs as a Python scorer.",
+            ) from error
+    return model, tokenizer, unused

@@ -1,0 +1,179 @@
+"""What every scorer is. A kind implements `run`; `score`, `rank` and `rerank` are built on it."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+from pydantic import NonNegativeFloat, PositiveInt
+
+from rankgate.config import Settings, Version
+from rankgate.errors import RankgateError
+from rankgate.runs import best_first
+
+DEFAULT_NOISE = 1e-4
+
+
+class ScorerSettings(Settings):
+    version: Version = 1
+    kind: str
+    max_chars: PositiveInt = 2000
+    noise: NonNegativeFloat | None = None
+    recorded: bool = False
+
+    operational: ClassVar[frozenset[str]] = frozenset({"version", "noise", "recorded"})
+    """Settings that say how a scorer is run or judged, but not which scorer it is."""
+
+    def identity(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=set(self.operational), exclude_none=True)
+
+
+class Request(NamedTuple):
+    query: str
+    docs: Sequence[str]
+    name: str = ""
+    """The query's id, for messages."""
+
+
+class Result(NamedTuple):
+    position: int
+    """Which request this answers."""
+    scores: Sequence[float]
+    """What the documents are ranked by, in input order. A logit, where there is one."""
+    probabilities: Sequence[float] | None = None
+    usage: Mapping[str, float] | None = None
+    """What the call took, such as tokens, and `cost` in dollars."""
+    raw: Any = None
+
+    @property
+    def reported(self) -> Sequence[float]:
+        return self.scores if self.probabilities is None else self.probabilities
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a scorer claims of itself. The cache and the invariants rely on it."""
+
+    pointwise: bool = True
+    low: float = -math.inf
+    high: float = math.inf
+    probabilities: bool = False
+    noise: float = DEFAULT_NOISE
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """What decides a scorer's scores, besides its settings and the texts."""
+
+    files: dict[str, Path] = field(default_factory=dict)
+    libraries: Sequence[str] = ()
+    complete: bool = True
+    """If not, a few cached scores are checked live on each run."""
+
+
+@dataclass(frozen=True)
+class Home:
+    """The folders that a scorer's relative paths start from: its suite, then its own file's folder."""
+
+    folders: tuple[Path, ...]
+
+    def find(self, name: str) -> Path | None:
+        paths = (folder / Path(name).expanduser() for folder in self.folders)
+        return next((path for path in paths if path.exists()), None)
+
+
+class Scorer(ABC):
+    """Cheap to build: nothing heavy is imported or read until `load`."""
+
+    settings_type: ClassVar[type[ScorerSettings]] = ScorerSettings
+    recipe: ClassVar[int] = 1
+    """Raised when a release changes what a kind computes, which outdates recorded scores."""
+    engine: ClassVar[tuple[str, ...]] = ()
+    """Patterns for the other files in this package that compute the kind's scores."""
+
+    def __init__(self, name: str, settings: ScorerSettings, home: Home) -> None:
+        self.name, self.settings, self.home = name, settings, home
+
+    @abstractmethod
+    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+        """Answer each request once, in any order. None is empty, and the documents are already cut."""
+
+    def load(self) -> None:  # noqa: B027
+        """Get ready to score. Does nothing the second time."""
+
+    def dependencies(self, *, fetch: bool = True) -> Dependencies | None:
+        """None when they are unknown, and so nothing may be cached. Without `fetch`, what is on disk."""
+        return None
+
+    def as_shipped(self) -> Self:
+        """This scorer as the user's application runs it."""
+        return self
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(noise=self.noise(DEFAULT_NOISE))
+
+    def noise(self, default: float) -> float:
+        return default if self.settings.noise is None else self.settings.noise
+
+    def cut(self, docs: Sequence[str]) -> list[str]:
+        return [doc[: self.settings.max_chars] for doc in docs]
+
+    def results(self, requests: Sequence[Request]) -> Iterator[Result]:
+        """`run`, with passages cut and every answer checked."""
+        asked = [position for position, request in enumerate(requests) if request.docs]
+        yield from (Result(position, []) for position, request in enumerate(requests) if not request.docs)
+        if not asked:
+            return
+        self.load()
+        waiting = set(asked)
+        for result in self.run([requests[i]._replace(docs=self.cut(requests[i].docs)) for i in asked]):
+            position = asked[result.position]
+            waiting.discard(position)
+            self._check(requests[position], result.scores)
+            yield result._replace(position=position)
+        if waiting:
+            raise self.fault(requests[min(waiting)], "gave no answer", "Every query needs scores.")
+
+    def score(self, query: str, docs: Sequence[str]) -> list[float]:
+        """One score for each document, in input order."""
+        return list(self.answer(query, docs).reported)
+
+    def rank(self, query: str, docs: Sequence[str], top_k: int | None = None) -> list[tuple[float, int]]:
+        """`(score, original index)`, best first. Ties keep their input order."""
+        if top_k is not None and top_k < 0:
+            raise RankgateError(f"top_k is {top_k}", "Give zero or more, or None for all documents.")
+        result = self.answer(query, docs)
+        return [(result.reported[index], index) for index in best_first(result.scores)[:top_k]]
+
+    def rerank(
+        self, query: str, docs: Sequence[Mapping[str, Any]], top_k: int | None = None
+    ) -> list[dict[str, Any]]:
+        """Copies of the dicts, best first, each with the `score` of its `text`."""
+        if not all(isinstance(doc, Mapping) and "text" in doc for doc in docs):
+            raise RankgateError("rerank takes dicts with a 'text' key", "For plain strings, use rank.")
+        ranked = self.rank(query, [doc["text"] for doc in docs], top_k)
+        return [{**docs[index], "score": score} for score, index in ranked]
+
+    def answer(self, query: str, docs: Sequence[str]) -> Result:
+        if isinstance(docs, str) or not all(isinstance(text, str) for text in (query, *docs)):
+            raise RankgateError("a scorer takes a query and a list of strings", "For dicts, use rerank.")
+        (result,) = self.results([Request(query, list(docs))])
+        return result
+
+    def fault(self, request: Request, what: str, remedy: str, detail: str = "") -> RankgateError:
+        where = f" on query '{request.name}'" if request.name else ""
+        return RankgateError(f"scorer '{self.name}' {what}{where}", remedy, detail=detail)
+
+    def _check(self, request: Request, scores: Sequence[float]) -> None:
+        if len(scores) != len(request.docs):
+            what = f"returned {len(scores)} scores for {len(request.docs)} documents"
+            raise self.fault(request, what, "Return one number for each document, in input order.")
+        for position, score in enumerate(scores, 1):
+            if not math.isfinite(score):
+                remedy = "Scores must be finite. Look for empty text, a division by zero or half precision."
+                raise self.fault(request, f"returned {score} for document {position}", remedy)

@@ -1,0 +1,133 @@
+"""Importing the user's code without changing how the rest of their process imports."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, reduce
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from rankgate.errors import RankgateError
+from rankgate.files import digest
+from rankgate.scoring.scorer import Home
+
+# Two suites in one process may each have a `helpers.py`, so each home's modules are swapped in for it.
+_imported: dict[Home, dict[str, ModuleType]] = defaultdict(dict)
+
+
+class UserCode:
+    """`file.py:attr` or `package.module:attr`."""
+
+    def __init__(self, reference: str, home: Home) -> None:
+        self.module, _, self.attribute = reference.rpartition(":")
+        if not self.module or not self.attribute:
+            raise RankgateError(
+                f"'{reference}' names no attribute", "Write file.py:name or package.module:name."
+            )
+        self.home = home
+
+    @cached_property
+    def file(self) -> Path | None:
+        """The module's source, found without importing it."""
+        if self.module.endswith(".py"):
+            if not (path := self.home.find(self.module)):
+                raise RankgateError(
+                    "no such file", "Check the path.", path=self.home.folders[0] / self.module
+                )
+            return path.resolve()
+        top, *rest = self.module.split(".")
+        spec = PathFinder.find_spec(top, list(map(str, self.home.folders))) or importlib.util.find_spec(top)
+        bases = [Path(base, *rest) for base in spec.submodule_search_locations or ()] if spec else []
+        paths = [path for base in bases for path in (base / "__init__.py", base.with_suffix(".py"))]
+        if spec and spec.origin and not rest:
+            paths.append(Path(spec.origin))
+        return next((path for path in paths if path.is_file()), None)
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        beside = [self.file.parent] if self.file and self.module.endswith(".py") else []
+        return [str(folder) for folder in dict.fromkeys([*beside, *self.home.folders])]
+
+    def load(self) -> Any:
+        with self.active():
+            try:
+                module = self._import()
+            except (Exception, SystemExit) as error:
+                remedy = "Fix that, or install what it needs in this environment."
+                cause = f"importing '{self.module}' failed with {type(error).__name__}"
+                raise RankgateError(cause, remedy, detail=describe(error)) from error
+        try:
+            return reduce(getattr, self.attribute.split("."), module)
+        except AttributeError:
+            cause = f"'{self.module}' has no attribute '{self.attribute}'"
+            raise RankgateError(cause, "Check the name after the colon.", path=self.file) from None
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """While the user's code runs, it can import what lies beside it."""
+        for home, modules in _imported.items():
+            if home.folders[0] != self.home.folders[0]:
+                for name in [name for name, module in modules.items() if sys.modules.get(name) is module]:
+                    del sys.modules[name]
+        sys.modules.update(_imported[self.home])
+        known = len(sys.modules)
+        sys.path[:0] = self._folders
+        try:
+            yield
+        finally:
+            for folder in self._folders:
+                if folder in sys.path:
+                    sys.path.remove(folder)
+            if len(sys.modules) != known:
+                _imported[self.home] = {n: m for n, m in list(sys.modules.items()) if self._owns(n, m)}
+
+    def _owns(self, name: str, module: ModuleType) -> bool:
+        """Whether the module was found through one of the folders that `active` adds."""
+        spec = getattr(module, "__dict__", {}).get("__spec__")
+        places = [spec.origin] if spec and spec.origin else getattr(spec, "submodule_search_locations", None)
+        top = name.partition(".")[0]
+        return any(
+            place == f"{base}.py" or Path(place).is_relative_to(base)
+            for place in places or ()
+            for folder in self._folders
+            if place.startswith(base := str(Path(folder, top)))
+        )
+
+    def _import(self) -> ModuleType:
+        importlib.invalidate_caches()
+        if not self.module.endswith(".py") or not self.file:
+            return importlib.import_module(self.module)
+        if package := self._package_of(self.file):
+            return importlib.import_module(package)
+        module = ModuleType(f"rankgate_user_{digest(str(self.file))}")
+        module.__file__ = str(self.file)
+        sys.modules[module.__name__] = module
+        exec(compile(self.file.read_bytes(), self.file, "exec", dont_inherit=True), module.__dict__)
+        return module
+
+    def _package_of(self, file: Path) -> str | None:
+        """The dotted name of a file inside a package, which its relative imports need."""
+        parts, folder = [file.stem], file.parent
+        while (folder / "__init__.py").exists():
+            parts, folder = [folder.name, *parts], folder.parent
+        return ".".join(parts) if len(parts) > 1 and str(folder) in sys.path else None
+
+
+def describe(error: BaseException) -> str:
+    """An exception in the user's code: what it was, and the last line of theirs that it passed through."""
+    package = str(Path(__file__).parents[1])
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(("<", package, sys.prefix, sys.base_prefix))
+    ]
+    where = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
+    return f"{where}{type(error).__name__}: {error}"

@@ -1,0 +1,132 @@
+"""Baselines on disk: reading them, and replacing them without letting a loss slip through."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from rankgate.candidates.lists import Candidates
+from rankgate.errors import RankgateError
+from rankgate.judging.baseline import Baseline, Line, Reason, Summary, record
+from rankgate.judging.regression import Regression
+from rankgate.metrics.measures import NDCG_10, Metric
+from rankgate.reports.summary import Section
+from rankgate.runs import Run
+from rankgate.stored import Format, is_ours
+from rankgate.suite.finding import Finding
+from rankgate.suite.plan import Subject
+from rankgate.suite.suite import Suite
+from rankgate.words import queries
+
+FORMAT = Format("rankgate baseline", 1, Summary, Line)
+Lowered = Callable[[Baseline, Baseline, Regression], list[str]]
+
+
+def read_baseline(path: Path) -> Baseline:
+    summary, lines = FORMAT.read(path)
+    return Baseline(summary, {line.query: line for line in lines})
+
+
+def reason_for(suite: Suite, what: str, lowered: list[str]) -> Reason | None:
+    """The user's reason for lowering something, which reviewers see first. None if they gave none."""
+    if not suite.options.reason.strip():
+        return None
+    reason = Reason(date=date.today().isoformat(), reason=suite.options.reason.strip(), lowered=lowered)
+    suite.note(Section.ATTENTION, what, f"Lowered {what}: {'; '.join(lowered)}. Reason: {reason.reason}")
+    return reason
+
+
+@dataclass
+class Ledger:
+    """One baseline file, and the run that is judged against it."""
+
+    suite: Suite
+    subject: Subject
+    part: str
+    candidates: Candidates
+    run: Run
+    metrics: Sequence[Metric]
+    keep: Sequence[str] = ()
+    """Queries outside `candidates` whose lines an update leaves as they are."""
+    refusal: str = ""
+    """Why an update left the file as it was."""
+
+    @property
+    def path(self) -> Path:
+        return self.suite.plan.baseline_file(self.subject, self.part)
+
+    def read(self) -> Baseline | None:
+        return read_baseline(self.path) if self.path.exists() else None
+
+    def missing(self) -> RankgateError:
+        remedy = f"Record it, and commit it: {self.suite.command('--rankgate-update')}"
+        return RankgateError(f"no baseline for {self.subject}", remedy, path=self.suite.relative(self.path))
+
+    def against(self, baseline: Baseline) -> Regression:
+        return Regression.against(baseline, self.candidates, self.run, self.metrics, self._noise)
+
+    def update(self, lowered: Lowered) -> None:
+        suite, what = self.suite, f"the {self.part} baseline of {self.subject}"
+        settings = suite.system(self.subject.scorer).settings.identity()
+        with suite.cache.lock(str(self.path)):
+            old = self.read()
+            new = record(self.candidates, self.run, self.metrics, settings, self._noise, old)
+            if old and self.keep:
+                new = new.with_lines(
+                    {name: old.lines[name] for name in self.keep if name in old.lines} | new.lines
+                )
+            if new == old:
+                return
+            if old and (losses := lowered(old, new, self.against(old))):
+                if not (reason := reason_for(suite, what, losses)):
+                    self.refusal = (
+                        f"Not updated: that would lower {'; '.join(losses)}. It needs --rankgate-reason."
+                    )
+                    return
+                new = replace(
+                    new, summary=new.summary.model_copy(update={"reasons": [*old.summary.reasons, reason]})
+                )
+            FORMAT.write(self.path, new.summary, new.lines.values())
+        written, pin = list(self.candidates.lists), ""
+        if self.keep:
+            pin = f", {written[0]}"
+            old, new = old and old.only(written), new.only(written)
+        where = f"{suite.relative(self.path)}{pin}"
+        suite.note(Section.UPDATED, where, f"{where}: {_changes(old, new)}")
+
+    @property
+    def _noise(self) -> float:
+        return self.suite.noise(self.subject.scorer, self.run)
+
+
+def _changes(old: Baseline | None, new: Baseline) -> str:
+    now = new.summary.means
+    if old is None or not old.lines:
+        return f"new, {NDCG_10} {now.get(NDCG_10.key, 0):.4f} over {queries(len(new.lines))}."
+    before = old.summary.means
+    means = [
+        f"{Metric.parse(key)} {before[key]:.4f} -> {now[key]:.4f}"
+        for key in now
+        if before.get(key, now[key]) != now[key]
+    ]
+    touched = sum(old.lines.get(name) != new.lines.get(name) for name in old.lines.keys() | new.lines.keys())
+    return f"{', '.join(means) or 'the same means'}; {queries(touched)} changed."
+
+
+def unused_baselines(suite: Suite) -> Finding:
+    """A baseline that no gate reads looks like protection, and is none. An update removes it."""
+    stored = [*suite.root.glob("baselines/*/*/*.jsonl"), *suite.root.glob("fixtures/candidates/*/*.jsonl")]
+    unused = sorted(path for path in set(stored) - suite.plan.files_in_use() if is_ours(path))
+    if unused and not suite.options.update:
+        return Finding.failure([
+            "No gate uses these files:",
+            *(f"  {suite.relative(path)}" for path in unused),
+            "Name their scorer or dataset in suite.yaml again, or remove them:",
+            f"  {suite.command('--rankgate-update')}",
+        ])  # fmt: skip
+    for path in unused:
+        path.unlink()
+        suite.note(Section.ATTENTION, str(path), f"Removed {suite.relative(path)}, which no gate uses.")
+    return Finding(True)

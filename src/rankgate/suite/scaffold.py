@@ -1,0 +1,154 @@
+"""`rankgate init`: a new suite that points at the user's data and scorers where they are."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rankgate.config import Document
+from rankgate.datasets.dataset import DatasetSettings
+from rankgate.datasets.load import dataset_files
+from rankgate.errors import RankgateError
+from rankgate.files import write_text
+from rankgate.layout import SUITE_FILE, starter_suite
+from rankgate.scoring.replay import FIRST_STAGE
+from rankgate.scoring.specs import inline_settings, resolve, scorer_file
+from rankgate.suite.plan import PINS_FILE
+from rankgate.words import slug, some
+
+DEFAULT_SCORER = "minilm-l6"
+_BUILT_IN = "fixtures/builtin"
+_OPTIONAL = ("conftest.py", "DECISIONS.md")
+"""A repository's own copy of these serves as well."""
+
+
+def plan_files(root: Path, dataset: DatasetSettings | None, specs: Sequence[str]) -> dict[Path, str]:
+    """Every file of the new suite. `dataset` and `specs` hold paths from the working directory."""
+    starter = starter_suite()
+    patterns = [
+        "conftest.py",
+        "gates/test_*.py",
+        "scorers/*.yaml",
+        *([] if dataset else [f"{_BUILT_IN}/**/*.*"]),
+    ]
+    files = {
+        path.relative_to(starter): path.read_text("utf-8")
+        for pattern in patterns
+        for path in sorted(starter.glob(pattern))
+    }
+    names = list(dict.fromkeys(_add_scorer(spec, root, files) for spec in specs or [DEFAULT_SCORER]))
+    if dataset:
+        path = Path(dataset.path).resolve()
+        name = slug(path.parent.name if path.name.startswith("gold.") else path.name.partition(".")[0])
+        publish_text = _tracked(dataset_files(dataset, Path.cwd()), root)
+        dataset = DatasetSettings(
+            path=_from(root, dataset.path), corpus=dataset.corpus and _from(root, dataset.corpus)
+        )
+    else:
+        name, publish_text, dataset = "builtin", True, DatasetSettings(path=_BUILT_IN)
+    context = {"dataset": dataset, "dataset_name": name, "publish_text": publish_text, "scorers": names}
+    for target in (SUITE_FILE, PINS_FILE, Path("DECISIONS.md")):
+        files[target] = render(f"{target.name}.jinja", **context)
+    return {
+        root / name: text
+        for name, text in files.items()
+        if not (str(name) in _OPTIONAL and (root / name).exists())
+    }
+
+
+def write_new(files: dict[Path, str]) -> None:
+    """Writes all of them or, if anything is in the way, none. A file that is already right is no obstacle."""
+    new = {path: text for path, text in files.items() if not _holds(path, text)}
+    taken = {path for path in new if os.path.lexists(path)}
+    taken |= {parent for path in new for parent in path.parents if parent.exists() and not parent.is_dir()}
+    if taken:
+        raise RankgateError(
+            f"nothing was written, because these already exist: {some(sorted(map(os.path.relpath, taken)), 10)}",
+            "Edit the suite that is there, or put the new one in a subfolder: rankgate init reranking",
+        )
+    for path, text in new.items():
+        write_text(path, text)
+
+
+def render(template: str, **context: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("rankgate.suite"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["yaml"] = lambda value: yaml.safe_dump([value], default_flow_style=True, width=1e9)[
+        1:-2
+    ]
+    return environment.get_template(template).render(context)
+
+
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_bytes() == text.encode()
+
+
+def _add_scorer(spec: str, root: Path, files: dict[Path, str]) -> str:
+    """The name that suite.yaml uses for `spec`. Adds a file to scorers/ if it needs one."""
+    here, shipped = Path.cwd(), starter_suite() / "scorers"
+    if spec == FIRST_STAGE or (
+        (shipped / f"{spec}.yaml").is_file() and not (root / "scorers" / f"{spec}.yaml").exists()
+    ):
+        return spec
+    system = resolve(spec, here)
+    if file := scorer_file(spec, here):
+        return file.stem if file.resolve().parent == root.resolve() / "scorers" else _from(root, file)
+    for path in shipped.glob("*.yaml"):
+        if Document(path).data.get("model") == spec:
+            return path.stem
+    settings = {"version": 1, "kind": system.settings.kind} | inline_settings(spec, here)
+    if "code" in settings:
+        module, _, attribute = spec.rpartition(":")
+        stem = Path(module).stem if module.endswith(".py") else module.rpartition(".")[2]
+        name = stem if attribute == "score" else f"{stem}-{attribute}"
+        settings["code"] = f"{_module_from(root, module)}:{attribute}"
+    else:
+        name = Path(spec).resolve().name.lower().removesuffix(".gz").removesuffix(".run")
+        settings |= {
+            key: _from(root, spec) for key in ("model", "path") if key in settings and Path(spec).exists()
+        }
+    while (target := Path("scorers", f"{slug(name)}.yaml")) in files:
+        name += "-2"
+    files[target] = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    return target.stem
+
+
+def _module_from(root: Path, module: str) -> str:
+    if module.endswith(".py"):
+        if not Path(module).is_file():
+            raise RankgateError("no such file", "Check the path.", path=module)
+        return _from(root, module)
+    return module
+
+
+def _from(root: Path, path: str | Path) -> str:
+    """A path as the suite spells it: relative, so that it works in every checkout."""
+    target, start = Path(path).expanduser().resolve(), root.resolve()
+    if (
+        Path(path).is_absolute()
+        and not target.is_relative_to(Path.cwd())
+        and not target.is_relative_to(start)
+    ):
+        return target.as_posix()
+    return Path(os.path.relpath(target, start)).as_posix()
+
+
+def _tracked(paths: Sequence[Path], root: Path) -> bool:
+    """Whether whoever can read the repository can already read all of the data."""
+    folder = next(parent for parent in (root.resolve(), *root.resolve().parents) if parent.is_dir())
+    try:
+        listing = subprocess.run(["git", "ls-files", "-z", ":/"], cwd=folder, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    tracked = {os.path.normpath(folder / os.fsdecode(name)) for name in listing.stdout.split(b"\0")}
+    return all(str(path.resolve()) in tracked for path in paths)

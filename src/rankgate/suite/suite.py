@@ -1,0 +1,130 @@
+"""A suite at work: its candidates, scorers and runs, each made once and only when asked for."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+from rankgate.cache import Cache
+from rankgate.candidates.frozen import FrozenLists
+from rankgate.candidates.lists import Candidates
+from rankgate.candidates.stages import FirstStage
+from rankgate.errors import RankgateError
+from rankgate.progress import Progress
+from rankgate.reports.coverage import coverage
+from rankgate.reports.summary import Entry, Section
+from rankgate.reports.text import may_show_text, wrap
+from rankgate.runs import Run
+from rankgate.scoring.recorded import Recording
+from rankgate.scoring.replay import Replay
+from rankgate.scoring.runner import Runner, effective_noise, requests_for, to_run
+from rankgate.scoring.scorer import Request, Result, Scorer
+from rankgate.scoring.specs import System, resolve
+from rankgate.suite.plan import Plan, Source, Subject
+from rankgate.words import queries
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Options:
+    update: bool = False
+    reason: str = ""
+    record: bool = False
+    """Whether recorded scorers run live, and have their scores stored."""
+
+
+class Suite:
+    def __init__(self, plan: Plan, options: Options, progress: Progress) -> None:
+        self.plan, self.settings, self.root = plan, plan.settings, plan.root
+        self.options, self.progress = options, progress
+        self.cache = Cache.locate(plan.root)
+        self.show_text = may_show_text(self.settings.publish_text)
+        self.entries: list[Entry] = []
+        self._made: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Remembers a failure too, so that a model that cannot load is not tried again by each gate."""
+        if key not in self._made:
+            try:
+                self._made[key] = make()
+            except RankgateError as error:
+                self._made[key] = error
+        if isinstance(made := self._made[key], RankgateError):
+            raise made
+        return cast(T, made)
+
+    def note(self, section: Section, key: str, *cells: str) -> None:
+        """Add a line to the summary."""
+        self.entries.append(Entry(section.value, self.relative(self.root), key, list(cells)))
+
+    def relative(self, path: os.PathLike[str]) -> str:
+        try:
+            return os.path.relpath(path)
+        except ValueError:  # On another drive.
+            return os.fspath(path)
+
+    def command(self, *arguments: str) -> str:
+        return shlex.join(["pytest", self.relative(self.root / "gates"), *arguments])
+
+    def system(self, spec: str) -> System:
+        return self.once(("system", spec), lambda: resolve(spec, self.root))
+
+    def candidates(self, source: Source) -> Candidates:
+        return self.once(("candidates", source), lambda: self._candidates(source))
+
+    def run(self, subject: Subject, only: Iterable[str] | None = None) -> Run:
+        """The subject's run. It may hold just the queries in `only`, when that saves scoring the others."""
+        system, candidates = self.system(subject.scorer), self.candidates(subject.source)
+        if isinstance(system, Replay):
+            return self.once(("run", subject), lambda: system.rerank(candidates))
+        key: Hashable = ("run", subject)
+        if only is not None and key not in self._made and not system.settings.recorded:
+            candidates = candidates.only(only)
+            key = ("run", subject, *candidates.lists)
+        return self.once(
+            key, lambda: to_run(candidates, self.score(subject, system, requests_for(candidates)))
+        )
+
+    def score(
+        self, subject: Subject, scorer: Scorer, requests: list[Request], part: str = ""
+    ) -> list[Result]:
+        """Scores from the cache, the scorer, or its recording. `part` names a set of requests of its own."""
+        preface = coverage(str(subject.source), self.candidates(subject.source), show_text=self.show_text)
+        runner = Runner(scorer, self.cache, self.progress, wrap("\n".join(preface)))
+        if not scorer.settings.recorded:
+            return runner.score(requests)
+        path = self.plan.recording_file(subject)
+        recording = Recording(path.with_suffix(f".{part}.jsonl") if part else path, runner)
+        if self.options.record:
+            results = recording.record(requests)
+            self.note(Section.UPDATED, f"{subject} {part}", f"Recorded {self.relative(recording.path)}")
+            return results
+        results = recording.replay(requests)
+        made_with = f", made with {libraries}" if (libraries := recording.provenance()) else ""
+        self.note(
+            Section.NOTES, f"replayed {subject}", f"{subject} is replayed from recorded scores{made_with}."
+        )
+        return results
+
+    def noise(self, scorer: str, run: Run) -> float:
+        system = self.system(scorer)
+        if isinstance(system, Replay):
+            return system.settings.noise or 0.0
+        return effective_noise(system, [ranking.scores for ranking in run.values()])
+
+    def _candidates(self, source: Source) -> Candidates:
+        dataset = self.settings.datasets[source.dataset]
+        stage = FirstStage(self.plan.sources[source], dataset.language, self.root)
+        frozen = FrozenLists(self.plan.candidates_file(source), dataset, stage, self.root, self.cache)
+        candidates, changes = frozen.refresh() if self.options.update else (frozen.load(), [])
+        if changes:
+            what = f"Froze the candidates of {queries(len(candidates.lists))} for {source} ({'; '.join(changes)})."
+            self.note(Section.UPDATED, f" {source}", what)
+        if not candidates.changes:
+            for index, line in enumerate(coverage(str(source), candidates, show_text=self.show_text)):
+                self.note(Section.NOTES, f"coverage {source} {index}", line)
+        return candidates

@@ -1,0 +1,46 @@
+"""Small pieces of English for messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def count(number: int, singular: str, plural: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def queries(number: int) -> str:
+    return count(number, "query", "queries")
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    listed = list(names)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    known = sorted(choices)
+    close = get_close_matches(word.lower(), known, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {some(known, 20) or '(none)'}."
+
+
+def excerpt(text: str, width: int = 70) -> str:
+    folded = " ".join(text.split())
+    return folded if len(folded) <= width else folded[: width - 3] + "..."
+
+
+def printable(text: str) -> str:
+    """Text that a terminal shows rather than obeys."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def slug(name: str) -> str:
+    """A name that is safe as a file name and in a test id."""
+    return re.sub(r"[^\w.+-]+", "-", name).strip("-.") or "unnamed"
