@@ -114,6 +114,11 @@ class Scorer(ABC):
         return self
 
     @property
+    def code_path(self) -> str:
+        """Whose code computes the scores: the library's `stock` path, `rankgate`'s, or the scorer's `own`."""
+        return "own"
+
+    @property
     def traits(self) -> Traits:
         return Traits(noise=self.noise(DEFAULT_NOISE))
 

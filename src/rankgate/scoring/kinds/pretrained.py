@@ -77,6 +77,12 @@ class Pretrained(Scorer):
         if not self._loaded:
             with needs_local_extra():
                 self._loaded.append(self.build_model())
+        if not self.stock:
+            _ = self._loaded[0].packed
+
+    @property
+    def code_path(self) -> str:
+        return "stock" if self.stock else "rankgate"
 
     def run(self, requests: Sequence[Request]) -> Iterator[Result]:
         from rankgate.scoring.local.batching import score_in_order, score_together

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 
 from rankgate.errors import RankgateError
-from rankgate.scoring.local.model import Encoded, PairModel
+from rankgate.scoring.local.model import Encoded, Forward, PairModel
 from rankgate.scoring.scorer import Request, Result
 
 # Results reach the cache after each window, so this bounds what an interruption loses.
-_WINDOW_PAIRS = 240
-_BATCH_TOKENS = {"cpu": 2048, "other": 32768}
+_WINDOW_PAIRS = 120
+# On a CPU, small batches stay in its caches.
+_CPU_TOKENS = 1536
+_ACCELERATOR_TOKENS = 32768
 
 
 def score_in_order(model: PairModel, requests: Sequence[Request], batch_size: int | None) -> Iterator[Result]:
@@ -25,16 +27,17 @@ def score_in_order(model: PairModel, requests: Sequence[Request], batch_size: in
 
 
 def score_together(model: PairModel, requests: Sequence[Request], batch_size: int | None) -> Iterator[Result]:
-    """Pairs of similar length from several queries share a batch, so little of it is padding."""
-    budget = _BATCH_TOKENS.get(model.network.device.type, _BATCH_TOKENS["other"])
+    """Batches are filled by tokens, across queries. `batch_size` caps their number of pairs."""
+    budget = _CPU_TOKENS if model.network.device.type == "cpu" else _ACCELERATOR_TOKENS
     for window in _windows(requests):
         pairs = [pair for i in window for pair in model.encode(requests[i].query, requests[i].docs)]
-        order = sorted(range(len(pairs)), key=lambda i: -len(pairs[i]["input_ids"]))
+        lengths = {i: len(pair["input_ids"]) for i, pair in enumerate(pairs)}
+        if not model.packed:  # Pairs of similar length need little padding.
+            lengths = dict(sorted(lengths.items(), key=lambda item: -item[1]))
         scores: dict[int, float] = {}
-        while order:
-            size = batch_size or max(1, budget // len(pairs[order[0]]["input_ids"]))
-            batch, order = order[:size], order[size:]
-            scores.update(zip(batch, _halving(model.forward, [pairs[i] for i in batch]), strict=True))
+        for batch in _batches(lengths, budget, batch_size):
+            scored = _halving(model.packed or model.forward, [pairs[i] for i in batch])
+            scores.update(zip(batch, scored, strict=True))
         in_order = (scores[i] for i in range(len(pairs)))
         for position in window:
             yield Result(position, [next(in_order) for _ in requests[position].docs])
@@ -49,7 +52,19 @@ def _windows(requests: Sequence[Request]) -> Iterator[range]:
             start, pairs = end, 0
 
 
-def _halving(forward: Callable[[Sequence[Encoded]], list[float]], batch: Sequence[Encoded]) -> list[float]:
+def _batches(lengths: dict[int, int], budget: int, most: int | None) -> Iterator[list[int]]:
+    batch: list[int] = []
+    tokens = 0
+    for index, length in lengths.items():
+        if batch and (tokens + length > budget or len(batch) == most):
+            yield batch
+            batch, tokens = [], 0
+        batch.append(index)
+        tokens += length
+    yield batch
+
+
+def _halving(forward: Forward, batch: Sequence[Encoded]) -> list[float]:
     """Out of memory, a batch is scored in halves."""
     try:
         return forward(batch)

@@ -9,9 +9,10 @@ import torch
 import transformers
 
 from rankgate.errors import RankgateError
-from rankgate.scoring.kinds.pretrained import PretrainedSettings
+from rankgate.scoring.kinds.pretrained import NOISE, PretrainedSettings
 from rankgate.scoring.local.loading import load_pretrained
-from rankgate.scoring.local.model import Encoded, PairModel, token_cap, well_formed
+from rankgate.scoring.local.model import Encoded, Forward, PairModel, token_cap, well_formed
+from rankgate.scoring.local.packed import Packed
 
 
 class Classifier(PairModel):
@@ -29,7 +30,9 @@ class Classifier(PairModel):
         # RoBERTa's family counts positions from after the padding index.
         positions = getattr(getattr(self.network.base_model, "embeddings", None), "position_embeddings", None)
         padding = getattr(positions, "padding_idx", None)
-        most = getattr(config, "max_position_embeddings", 512) - (0 if padding is None else padding + 1)
+        self.first_position = 0 if padding is None else padding + 1
+        most = getattr(config, "max_position_embeddings", 512) - self.first_position
+        self.tolerance = NOISE[settings.precision]
         self.max_tokens = token_cap(settings.max_tokens, self.tokenizer.model_max_length, most)
         if settings.precision != "fp32":
             self._widen_head()
@@ -43,6 +46,19 @@ class Classifier(PairModel):
     def forward(self, batch: Sequence[Encoded]) -> list[float]:
         inputs = self.tokenizer.pad(list(batch), return_tensors="pt", verbose=False).to(self.network.device)
         return self._relevance(self.network(**inputs).logits)
+
+    def build_packed(self) -> Forward | None:
+        if self.network.config.model_type not in ("bert", "electra", "roberta", "xlm-roberta"):
+            return None
+        packed = Packed(self.network, causal=False, first_position=self.first_position)
+
+        def forward(batch: Sequence[Encoded]) -> list[float]:
+            # RoBERTa's family gives no position to a padding token, even one typed in the text.
+            if self.first_position and any(self.first_position - 1 in pair["input_ids"] for pair in batch):
+                return self.forward(batch)
+            return self._relevance(packed(batch))
+
+        return forward
 
     def _relevance(self, logits: torch.Tensor) -> list[float]:
         logits = logits.cpu().double()

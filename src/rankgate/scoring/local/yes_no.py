@@ -9,9 +9,10 @@ import torch
 import transformers
 
 from rankgate.errors import RankgateError
-from rankgate.scoring.kinds.pretrained import PretrainedSettings
+from rankgate.scoring.kinds.pretrained import NOISE, PretrainedSettings
 from rankgate.scoring.local.loading import load_pretrained
-from rankgate.scoring.local.model import Encoded, PairModel, token_cap, well_formed
+from rankgate.scoring.local.model import Encoded, Forward, PairModel, token_cap, well_formed
+from rankgate.scoring.local.packed import Packed
 
 # The model was trained on exactly these strings.
 PREFIX = (
@@ -34,7 +35,7 @@ class YesNo(PairModel):
             raise RankgateError(
                 cause, "Use the original causal checkpoint, such as Qwen/Qwen3-Reranker-0.6B."
             )
-        self.instruction = instruction
+        self.instruction, self.tolerance = instruction, NOISE[settings.precision]
         self.prefix, self.suffix, yes, no = self._tokens([PREFIX, SUFFIX, "yes", "no"])
         if len(yes) != 1 or len(no) != 1:
             cause = f"'{settings.model}' has no single tokens for 'yes' and 'no'"
@@ -62,6 +63,13 @@ class YesNo(PairModel):
         positions = (inputs["attention_mask"].cumsum(-1) - 1).clamp(min=0)
         hidden = self.network.base_model(**inputs, position_ids=positions, use_cache=False).last_hidden_state
         return self._relevance(hidden[:, -1])
+
+    def build_packed(self) -> Forward | None:
+        config = self.network.config
+        if config.model_type not in ("qwen3", "qwen2", "llama") or getattr(config, "sliding_window", None):
+            return None
+        packed = Packed(self.network.base_model, causal=True)
+        return lambda batch: self._relevance(packed(batch))
 
     def _relevance(self, last: torch.Tensor) -> list[float]:
         """The two rows of the output layer that matter, in fp32 whatever the model's precision."""
