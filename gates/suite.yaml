@@ -23,3 +23,38 @@ quality:
   max_mean_drop: 0.002
   max_slice_drop: 0.002
   max_query_drop: 0.1
+
+# With --rankgate-base REF, no scorer may take more than this times its time there.
+latency:
+  max_ratio: 1.25
+
+# Each is a test. `adopt: true` asks for a verdict instead of just the means.
+expectations:
+  - {scorer: minilm-l6, over: first-stage, by: 0.02}
+#  - {scorer: qwen3-4b, over: bge-reranker-v2-m3, by: 0.02}
+#  - {scorer: qwen3-4b, over: bge-reranker-v2-m3, metric: recall@10}
+
+# A default changes only after `rankgate decide CHALLENGER --profile NAME --record`.
+profiles:
+  default:
+    default: minilm-l6
+    margin: 0.02
+    guardrails:
+      max_recall_drop: 0.01
+      max_slice_drop: 0.05
+      max_degraded_share: 0.15
+      max_new_regressions: 0
+      max_latency_ratio: 1.5
+  fast:
+    default: minilm-l6
+    goal: no-worse # and faster or cheaper
+    margin: 0.02
+    guardrails:
+      max_recall_drop: 0.02
+  quality:
+    default: minilm-l6
+    margin: 0.02
+    guardrails:
+      max_recall_drop: 0.01
+      max_slice_drop: 0.05
+      max_new_regressions: 0

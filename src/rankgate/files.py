@@ -45,9 +45,9 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                 yield number, line
 
 
-def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_json_lines(path: Path, text: str | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
     remedy = "Each line must be one JSON object (JSON Lines)."
-    for number, line in read_lines(path):
+    for number, line in read_lines(path) if text is None else enumerate(text.strip().split("\n"), 1):
         try:
             row = json.loads(line)
         except (ValueError, RecursionError) as error:

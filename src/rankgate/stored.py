@@ -32,8 +32,9 @@ class Format(Generic[H, R]):
     header: type[H]
     row: type[R]
 
-    def read(self, path: Path) -> tuple[H, list[R]]:
-        lines = read_json_lines(path)
+    def read(self, path: Path, text: str | None = None) -> tuple[H, list[R]]:
+        """`text` stands in for the file's content, as for a version from git."""
+        lines = read_json_lines(path, text)
         number, first = next(lines, (1, {}))
         if first.get("format") != self.name:
             raise RankgateError(f"this is not a {self.name} file", _RESTORE, path=path, line=number)

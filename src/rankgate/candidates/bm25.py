@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+
 import numpy as np
 
 from rankgate.datasets.dataset import Dataset
@@ -13,6 +15,7 @@ def search(dataset: Dataset, language: str, depth: int) -> dict[str, list[str]]:
     """Each query's best passages. Ties keep corpus order, and a passage with no query term is left out."""
     import bm25s
 
+    logging.getLogger("bm25s").setLevel(logging.WARNING)  # It turns its own debug log on.
     options = {"show_progress": False, **_analysis(language.lower())}
     tokens = bm25s.tokenize(list(dataset.passages.values()), **options)
     if not any(tokens.vocab):

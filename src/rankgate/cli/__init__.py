@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from rankgate.cli import measure, start
+from rankgate.cli import judge, measure, start
 from rankgate.errors import RankgateError
 from rankgate.reports.text import may_show_text
 from rankgate.words import printable
@@ -21,6 +21,8 @@ app = typer.Typer(
 app.command("init")(start.init)
 app.command("eval")(measure.evaluate)
 app.command("compare")(measure.compare)
+app.command("decide")(judge.decide)
+app.command("diff")(judge.diff)
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,6 +17,7 @@ from rankgate.words import printable
 
 if TYPE_CHECKING:
     from rankgate.metrics.measures import Metric
+    from rankgate.suite.suite import Suite
 
 Corpus = Annotated[str | None, typer.Option(metavar="DIR", help="The documents of a gold set.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -23,6 +25,21 @@ Margin = Annotated[float, typer.Option(min=0, max=1, help="The gain in nDCG@10 t
 Metrics = Annotated[
     list[str] | None, typer.Option("--metric", metavar="NAME", help="Another metric, such as top-1. Repeats.")
 ]
+
+
+SuitePath = Annotated[Path, typer.Option("--suite", metavar="DIR", help="The suite, or any folder in it.")]
+
+
+@contextmanager
+def opened(folder: Path, **options: Any) -> Iterator[Suite]:
+    """The suite that holds `folder`. While it works, standard output is kept for the result."""
+    from rankgate.progress import Progress
+    from rankgate.suite.plan import Plan
+    from rankgate.suite.suite import Options, Suite
+
+    suite = Suite(Plan.find(folder), Options(**options), Progress(sys.stderr))
+    with stdout_reserved(), suite.cleanup:
+        yield suite
 
 
 def show(*blocks: str) -> None:

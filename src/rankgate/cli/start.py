@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from rankgate.cli.common import Corpus, show
 from rankgate.errors import RankgateError
+from rankgate.layout import SUITE_FILE
 
 
 def init(
@@ -22,6 +24,7 @@ def init(
     scorer: Annotated[
         list[str] | None, typer.Option(metavar="SPEC", help="A scorer to gate. Repeats.")
     ] = None,
+    ci: Annotated[Literal["github"] | None, typer.Option(help="Also write a CI workflow.")] = None,
 ) -> None:
     """Add a suite of gates to a repository. Overwrites nothing."""
     from rankgate.cache import Cache
@@ -31,12 +34,15 @@ def init(
     from rankgate.datasets.load import load_dataset
     from rankgate.reports.coverage import coverage
     from rankgate.reports.text import may_show_text, wrap
-    from rankgate.suite.scaffold import plan_files, write_new
+    from rankgate.suite.scaffold import plan_files, plan_workflow, write_new
 
     if corpus and not dataset:
         raise RankgateError("--corpus needs --dataset", "Give the gold set file with --dataset.")
+    if ci and (folder / SUITE_FILE).exists() and not (dataset or scorer):
+        write_new(files := plan_workflow(folder))
+        return show(f"Wrote {os.path.relpath(next(iter(files)))}.")
     settings = DatasetSettings(path=dataset, corpus=corpus) if dataset else None
-    files = plan_files(folder, settings, scorer or [])
+    files = plan_files(folder, settings, scorer or []) | (plan_workflow(folder) if ci else {})
     found = []
     if settings:
         stage = FirstStage(StageSettings(), settings.language, Path())
@@ -45,7 +51,7 @@ def init(
     write_new(files)
     Cache(folder / ".rankgate").folder("")
     gates = shlex.quote(str(folder / "gates"))
-    show(
+    return show(
         wrap("\n".join(found)),
         f"The suite is set up in {folder / 'gates' / 'suite.yaml'}. Next:\n"
         f"  pytest {gates} --rankgate-update   # record baselines, then commit them\n"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -95,8 +95,8 @@ class Regression:
         delta = self.now.values[metric] - self.before.values[metric]
         return [self.now.queries[i] for i in np.argsort(delta, kind="stable") if delta[i] < -EPSILON]
 
-    def better(self, metric: Metric) -> int:
-        return int((self.now.values[metric] - self.before.values[metric] > EPSILON).sum())
+    def better(self, metric: Metric) -> list[str]:
+        return replace(self, before=self.now, now=self.before).worse(metric)
 
     def fall(self, query: str) -> tuple[Move, Move | None] | None:
         nothing = Ranking([], [])

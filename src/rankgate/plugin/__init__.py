@@ -24,6 +24,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--rankgate-record", action="store_true", help="run recorded scorers live, and store their scores"
     )
 
+    group.addoption("--rankgate-base", default="", metavar="REF", help="the commit to compare latency with")
+
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("rankgate_reason") and not config.getoption("rankgate_update"):

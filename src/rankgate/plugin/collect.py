@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import sys
+from collections.abc import Iterable
 from types import ModuleType
 
 import pytest
@@ -20,12 +21,16 @@ class GateModule(pytest.Module):
     with a file of that name among the user's tests.
     """
 
-    suite: Suite
+    suite: Suite | None = None
     problem: RankgateError | None = None
+    """Why there is no suite. Only the first of its files reports that."""
 
-    def _getobj(self) -> ModuleType:
+    def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
         if self.problem:
             raise self.CollectError(str(self.problem))
+        return super().collect() if self.suite else []
+
+    def _getobj(self) -> ModuleType:
         folder = str(self.path.parent)
         # The first finder is pytest's own, whose loader rewrites assertions.
         found = next(filter(None, (finder.find_spec(self.path.stem, [folder]) for finder in sys.meta_path)))
@@ -46,4 +51,4 @@ class GateModule(pytest.Module):
 
 def suite_of(node: pytest.Item | pytest.Collector) -> Suite | None:
     module = node.getparent(GateModule)
-    return module.suite if module and not module.problem else None
+    return module.suite if module else None

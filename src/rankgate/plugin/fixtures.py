@@ -9,13 +9,18 @@ from typing import Any
 import pytest
 
 from rankgate.errors import RankgateError
+from rankgate.plugin.benchmark import check_latency
 from rankgate.plugin.collect import suite_of
+from rankgate.reports.summary import Section
 from rankgate.scoring.scorer import Scorer
 from rankgate.suite.baselines import unused_baselines
+from rankgate.suite.defaults import check_default
+from rankgate.suite.expectations import check_expectation
 from rankgate.suite.finding import Finding
 from rankgate.suite.pins import PinnedQueries
 from rankgate.suite.plan import Subject
 from rankgate.suite.quality import Quality
+from rankgate.suite.settings import Expectation
 from rankgate.suite.suite import Suite
 from rankgate.words import slug
 
@@ -42,10 +47,32 @@ def _pins(suite: Suite) -> Iterator[Any]:
             yield pytest.param((subject, pin), id=f"{slug(pin.query)}-{subject.id}", marks=marks)
 
 
+def _live_scorers(suite: Suite) -> Iterator[Any]:
+    for name in suite.settings.scorers:
+        try:
+            runs_here = suite.live(name) is not None
+        except RankgateError:
+            runs_here = True  # Its gates will fail, and say why.
+        if runs_here:
+            yield pytest.param(name, id=slug(name))
+        elif suite.system(name).settings.recorded:
+            suite.note(
+                Section.NOTES, f"recorded {name}", f"{name} is recorded: latency and invariants not measured."
+            )
+
+
+def _expectations(suite: Suite) -> Iterator[Any]:
+    for each in suite.settings.expectations or ():
+        yield pytest.param(each, id=f"{slug(each.scorer)}-over-{slug(each.over)}-{each.metric.key}")
+
+
 PARAMETERS: dict[str, Callable[[Suite], Iterator[Any]]] = {
     "rankgate_subject": _subjects,
     "rankgate_metric": _metrics,
     "rankgate_pin": _pins,
+    "rankgate_scorer_name": _live_scorers,
+    "rankgate_expectation": _expectations,
+    "rankgate_profile": lambda suite: iter(suite.settings.profiles),
 }
 """A gate that takes one of these, itself or through another fixture, runs once for each value."""
 
@@ -89,12 +116,9 @@ def rankgate_suite(request: pytest.FixtureRequest) -> Suite:
 
 
 @pytest.fixture
-def rankgate_scorer(rankgate_suite: Suite, rankgate_subject: Subject) -> Scorer:
-    """Each gated scorer, with `score`, `rank` and `rerank`. Its model loads on the first call."""
-    system = rankgate_suite.system(rankgate_subject.scorer)
-    if not isinstance(system, Scorer):
-        raise RankgateError(f"'{system.name}' is a run, so it cannot score new text", "Leave it out with -k.")
-    return system
+def rankgate_scorer(rankgate_suite: Suite, rankgate_scorer_name: str) -> Scorer | None:
+    """Each gated scorer that runs here, with `score`, `rank` and `rerank`. Its model loads on first use."""
+    return rankgate_suite.live(rankgate_scorer_name)
 
 
 @pytest.fixture
@@ -120,3 +144,21 @@ def rankgate_pinned(rankgate_suite: Suite, rankgate_pin: Any) -> Deferred:
 def rankgate_unused(rankgate_suite: Suite) -> Finding:
     """The finding on baselines that no gate reads."""
     return unused_baselines(rankgate_suite)
+
+
+@pytest.fixture
+def rankgate_expected(rankgate_suite: Suite, rankgate_expectation: Expectation) -> Deferred:
+    """The finding for each expectation in suite.yaml."""
+    return Deferred(cache(partial(check_expectation, rankgate_suite, rankgate_expectation)))
+
+
+@pytest.fixture
+def rankgate_default(rankgate_suite: Suite, rankgate_profile: str) -> Deferred:
+    """The finding on each profile's default."""
+    return Deferred(cache(partial(check_default, rankgate_suite, rankgate_profile)))
+
+
+@pytest.fixture
+def rankgate_latency(request: pytest.FixtureRequest, rankgate_suite: Suite, rankgate_scorer_name: str) -> Any:
+    """Given pytest-benchmark's fixture, times each scorer that runs here and returns the finding."""
+    return partial(check_latency, request, rankgate_suite, rankgate_scorer_name)

@@ -16,21 +16,24 @@ from rankgate.plugin.collect import GateModule, suite_of
 from rankgate.progress import Progress
 from rankgate.reports.summary import Entry, Section
 from rankgate.suite.plan import Plan
+from rankgate.suite.review import note_review
 from rankgate.suite.suite import Options, Suite
 from rankgate.words import count, printable
 
 MARKERS = {
     "quality": "ranking quality against its baseline",
     "pinned": "a known-regression query",
+    "flip": "a profile's default changes only on a recorded decision",
+    "latency": "a scorer's speed, against another commit or a budget",
 }
 
 
 class Gates:
     def __init__(self, config: pytest.Config) -> None:
-        self._suites: dict[Path, Suite] = {}
+        self._suites: dict[Path, Suite | None] = {}
         self._left_out = 0
         self._options = Options(
-            **{name: config.getoption(f"rankgate_{name}") for name in Options.__dataclass_fields__}
+            **{name: config.getoption(f"rankgate_{name}", "") for name in Options.__dataclass_fields__}
         )
         for name, meaning in MARKERS.items():
             config.addinivalue_line("markers", f"{name}: rankgate: {meaning}")
@@ -40,13 +43,19 @@ class Gates:
         with capture.global_and_fixture_disabled() if capture else nullcontext():
             stream = os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="replace")
         config.add_cleanup(stream.close)
+        config.add_cleanup(self._close)
         self._progress = Progress(stream)
+
+    def _close(self) -> None:
+        for suite in filter(None, self._suites.values()):
+            suite.cleanup.close()
 
     def module(self, path: Path, parent: pytest.Collector) -> GateModule:
         module: GateModule = GateModule.from_parent(parent, path=path)
         root = path.parent.parent.resolve()
         try:
             if root not in self._suites:
+                self._suites[root] = None
                 plan = Plan(root)
                 _ = plan.all_pins
                 self._suites[root] = Suite(plan, self._options, self._progress)
@@ -87,6 +96,8 @@ class Gates:
             report.longrepr = printable(explanation)
         if not suite.show_text:
             report.sections = []  # What the scorer printed may quote the data.
+        if suite.options.base:
+            suite.once("review", lambda: note_review(suite))
         entries, suite.entries = suite.entries, []
         if self._left_out:
             left_out = f"{count(self._left_out, 'gate')} left out by -m or -k."

@@ -92,7 +92,7 @@ def _why(c: Comparison) -> str:
             else f"Even the worst case is within {loss}."
         )
     if c.safe_high >= must_reach and better and c.delta < c.margin:
-        return f"The gain seen is short of {gain}, but the true one may reach it."
+        return f"The difference seen is short of {gain}, but the true one may reach it."
     if c.safe_high >= must_reach and c.safe_low <= must_clear:
         return (
             "The true difference may still be no gain at all."

@@ -24,7 +24,7 @@ class Section(StrEnum):
 
 _COLUMNS = {
     Section.QUALITY: ["scorer", "dataset", "nDCG@10", "change", "floor", "ceiling", "answerable"],
-    Section.LATENCY: ["scorer", "dataset", "median", "p95", "pairs/s", "load", "memory", "vs base"],
+    Section.LATENCY: ["scorer", "path", "mean", "median", "p95", "max", "pairs/s", "vs base"],
 }
 
 
@@ -67,10 +67,12 @@ class Summary:
     def _sections(self) -> Iterator[tuple[str, Section, list[list[str]]]]:
         # Sorted by key, so that the order in which tests finish does not show.
         entries = [self._entries[key] for key in sorted(self._entries)]
-        suites = sorted({entry.suite for entry in entries})
+        suites = sorted({entry.suite for entry in entries} - {""}) or [""]
+        entries.sort(key=lambda entry: not entry.suite)
+        entries = [entry._replace(suite=entry.suite or suites[-1]) for entry in entries]
         for section in Section:
             for suite in suites:
                 if rows := [
                     entry.cells for entry in entries if (entry.section, entry.suite) == (section, suite)
                 ]:
-                    yield f"{section} ({suite})" if len(suites) > 1 and suite else str(section), section, rows
+                    yield f"{section} ({suite})" if len(suites) > 1 else str(section), section, rows

@@ -68,3 +68,7 @@ def markdown_table(header: Sequence[str], rows: Rows, labels: int = 1) -> str:
     rule = ["---" if index < labels else "---:" for index in range(len(header))]
     lines = [list(map(markdown, header)), rule, *(list(map(markdown, row)) for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def duration(ms: float) -> str:
+    return f"{ms / 1000:.2f} s" if ms >= 1000 else f"{ms:.3g} ms"

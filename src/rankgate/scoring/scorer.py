@@ -29,6 +29,7 @@ class ScorerSettings(Settings):
     """Settings that say how a scorer is run or judged, but not which scorer it is."""
 
     def identity(self) -> dict[str, Any]:
+        """Stored in users' files and compared later, so a setting added in a release must default to None."""
         return self.model_dump(mode="json", exclude=set(self.operational), exclude_none=True)
 
 
@@ -84,6 +85,9 @@ class Home:
     def find(self, name: str) -> Path | None:
         paths = (folder / Path(name).expanduser() for folder in self.folders)
         return next((path for path in paths if path.exists()), None)
+
+    def also(self, folders: Sequence[str]) -> Home:
+        return Home((*self.folders, *((self.folders[0] / folder).resolve() for folder in folders)))
 
 
 class Scorer(ABC):

@@ -11,7 +11,7 @@ from rankgate.config import Document
 from rankgate.errors import RankgateError
 from rankgate.layout import SUITE_FILE, find_suite
 from rankgate.metrics.measures import NDCG_10, Metric
-from rankgate.suite.settings import Pin, PinsFile, SuiteSettings
+from rankgate.suite.settings import Pin, PinsFile, Profile, Scope, SuiteSettings
 from rankgate.words import slug, suggest
 
 PINS_FILE = Path("fixtures/known_regressions.yaml")
@@ -55,6 +55,11 @@ class Plan:
             if name in slugs[:index]:
                 cause = f"two scorers would share the baseline '{name}'"
                 raise self.document.error(["scorers", index], cause, "Remove or rename one.")
+        for name in self.settings.latency.max_p95_ms.keys() - set(self.settings.scorers):
+            where = ["latency", "max_p95_ms", name]
+            raise self.document.error(
+                where, f"'{name}' is not a gated scorer", suggest(name, self.settings.scorers)
+            )
 
     @classmethod
     def find(cls, start: Path) -> Plan:
@@ -76,6 +81,24 @@ class Plan:
     @cached_property
     def subjects(self) -> list[Subject]:
         return [Subject(scorer, source) for scorer in self.settings.scorers for source in self.sources]
+
+    def scope(self, scope: Scope) -> list[Source]:
+        """One source for each dataset of a comparison."""
+        chosen = []
+        for dataset in scope.datasets or self.settings.datasets:
+            found = [s for s in self.sources if s.dataset == dataset and scope.first_stage in (None, s.stage)]
+            if not found:
+                cause = f"there is no dataset '{dataset}' with first stage '{scope.first_stage or 'any'}'"
+                raise RankgateError(cause, suggest(dataset, map(str, self.sources)), path=self.document.path)
+            chosen.append(found[0])
+        return chosen
+
+    def profile(self, name: str | None) -> tuple[str, Profile]:
+        profiles = self.settings.profiles
+        name = name or ("default" if "default" in profiles else next(iter(profiles), "default"))
+        if name not in profiles:
+            raise self.document.error(["profiles"], f"there is no profile '{name}'", suggest(name, profiles))
+        return name, profiles[name]
 
     @cached_property
     def metrics(self) -> list[Metric]:

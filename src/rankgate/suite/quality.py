@@ -179,8 +179,9 @@ class Quality:
 
     def _moved(self, metric: Metric, names: Sequence[str], most: int = 5) -> list[str]:
         regression = self.regression
+        worse, better = len(regression.worse(metric)), len(regression.better(metric))
         return [
-            f"Queries that moved most ({len(regression.worse(metric))} worse, {regression.better(metric)} better):",
+            f"Queries that moved most ({worse} worse, {better} better):",
             *moved_queries(regression, metric, names, show_text=self.suite.show_text, most=most),
         ] if names else []  # fmt: skip
 

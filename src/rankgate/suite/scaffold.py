@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from rankgate.datasets.dataset import DatasetSettings
 from rankgate.datasets.load import dataset_files
 from rankgate.errors import RankgateError
 from rankgate.files import write_text
+from rankgate.git import git, repository_of
 from rankgate.layout import SUITE_FILE, starter_suite
 from rankgate.scoring.replay import FIRST_STAGE
 from rankgate.scoring.specs import inline_settings, resolve, scorer_file
@@ -60,6 +60,16 @@ def plan_files(root: Path, dataset: DatasetSettings | None, specs: Sequence[str]
         for name, text in files.items()
         if not (str(name) in _OPTIONAL and (root / name).exists())
     }
+
+
+def plan_workflow(root: Path) -> dict[Path, str]:
+    """GitHub reads workflows only at the top of the repository, wherever the suite is."""
+    top = repository_of(root) or Path.cwd()
+    suite = Path(os.path.relpath(root.resolve(), top))
+    name = slug("-".join(["rankgate", *suite.parts]))
+    folders = {"gates": "gates", "cache": ".rankgate"}
+    paths = {key: (suite / folder).as_posix() for key, folder in folders.items()}
+    return {top / ".github" / "workflows" / f"{name}.yml": render("github.yml.jinja", name=name, **paths)}
 
 
 def write_new(files: dict[Path, str]) -> None:
@@ -112,6 +122,8 @@ def _add_scorer(spec: str, root: Path, files: dict[Path, str]) -> str:
         stem = Path(module).stem if module.endswith(".py") else module.rpartition(".")[2]
         name = stem if attribute == "score" else f"{stem}-{attribute}"
         settings["code"] = f"{_module_from(root, module)}:{attribute}"
+        if root.resolve() != here.resolve():
+            settings["import_path"] = _from(root, ".")
     else:
         name = Path(spec).resolve().name.lower().removesuffix(".gz").removesuffix(".run")
         settings |= {
@@ -145,10 +157,7 @@ def _from(root: Path, path: str | Path) -> str:
 
 def _tracked(paths: Sequence[Path], root: Path) -> bool:
     """Whether whoever can read the repository can already read all of the data."""
-    folder = next(parent for parent in (root.resolve(), *root.resolve().parents) if parent.is_dir())
-    try:
-        listing = subprocess.run(["git", "ls-files", "-z", ":/"], cwd=folder, capture_output=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
+    if not (top := repository_of(root)):
         return False
-    tracked = {os.path.normpath(folder / os.fsdecode(name)) for name in listing.stdout.split(b"\0")}
-    return all(str(path.resolve()) in tracked for path in paths)
+    tracked = {top / name for name in git(top, "ls-files", "-z").split("\0")}
+    return all(path.resolve() in tracked for path in paths)

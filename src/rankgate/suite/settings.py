@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeFloat, PlainSerializer, PlainValidator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from rankgate.candidates.stages import StageSettings
 from rankgate.config import Name, OneOrMore, Settings, Version
 from rankgate.datasets.dataset import DatasetSettings
-from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10, Metric
-
-MetricName = Annotated[
-    Metric, PlainValidator(lambda value: Metric.parse(str(value))), PlainSerializer(lambda metric: metric.key)
-]
-Share = Annotated[NonNegativeFloat, Field(le=1)]
+from rankgate.judging.guardrails import Budgets, MetricName, Share
+from rankgate.judging.verdict import DEFAULT_MARGIN, Goal
+from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10
 
 
 class SuiteDataset(DatasetSettings):
@@ -30,6 +27,52 @@ class QualitySettings(Settings):
     min_lift: float | None = None
 
 
+class LatencySettings(Settings):
+    max_ratio: Annotated[float, Field(gt=1)] = 1.25
+    max_p95_ms: dict[str, PositiveFloat] = {}
+    """An absolute budget, by scorer."""
+    queries: PositiveInt = 10
+    max_rounds: Annotated[int, Field(ge=3)] = 20
+    replaces: dict[str, str] = {}
+    """For a scorer that the base commit lacks: its name there, or `nothing`."""
+
+
+class Scope(Settings):
+    """What two scorers are compared on. By default nDCG@10, on every dataset under its first first stage."""
+
+    metric: MetricName = NDCG_10
+    datasets: OneOrMore[str] | None = None
+    first_stage: str | None = None
+
+
+class Expectation(Scope):
+    scorer: str
+    over: str
+    by: Annotated[float, Field(ge=-1, le=1)] = 0.0
+    adopt: bool = False
+
+
+class Profile(Scope):
+    default: str | None = None
+    default_from: str | None = None
+    import_path: OneOrMore[str] = []
+    goal: Goal = Goal.BETTER
+    margin: Share = DEFAULT_MARGIN
+    guardrails: Budgets = Budgets()
+
+    @model_validator(mode="after")
+    def _one_default(self) -> Self:
+        if (self.default is None) == (self.default_from is None):
+            raise ValueError("give either `default` (first-stage for no reranker) or `default_from`")
+        return self
+
+    def terms(self) -> dict[str, Any]:
+        """What a decision under this profile depends on."""
+        return self.model_dump(
+            mode="json", include={"metric", "goal", "margin", "guardrails"}, exclude_none=True
+        )
+
+
 class SuiteSettings(Settings):
     version: Version
     publish_text: bool = False
@@ -37,6 +80,9 @@ class SuiteSettings(Settings):
     first_stages: Annotated[dict[Name, StageSettings], Field(min_length=1)] = {"bm25": StageSettings()}
     scorers: Annotated[OneOrMore[str], Field(min_length=1)]
     quality: QualitySettings = QualitySettings()
+    latency: LatencySettings = LatencySettings()
+    expectations: list[Expectation] | None = None
+    profiles: dict[Name, Profile] = {}
 
 
 class Pin(Settings):

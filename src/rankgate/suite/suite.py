@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from rankgate.cache import Cache
@@ -35,6 +37,8 @@ class Options:
     reason: str = ""
     record: bool = False
     """Whether recorded scorers run live, and have their scores stored."""
+    base: str = ""
+    base_python: str = ""
 
 
 class Suite:
@@ -44,6 +48,8 @@ class Suite:
         self.cache = Cache.locate(plan.root)
         self.show_text = may_show_text(self.settings.publish_text)
         self.entries: list[Entry] = []
+        self.without_spec: set[str] = set()
+        self.cleanup = ExitStack()
         self._made: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -73,6 +79,26 @@ class Suite:
     def system(self, spec: str) -> System:
         return self.once(("system", spec), lambda: resolve(spec, self.root))
 
+    def name(self, system: System) -> str:
+        """Lets a scorer that has no SPEC be used like one that has."""
+        self._made["system", system.name] = system
+        self.without_spec.add(system.name)
+        return system.name
+
+    def live(self, spec: str) -> Scorer | None:
+        """The scorer, if it can be called here: runs and recorded scorers cannot."""
+        system = self.system(spec)
+        runs_here = not system.settings.recorded or self.options.record
+        return system if isinstance(system, Scorer) and runs_here else None
+
+    def current(self, source: Source) -> Candidates:
+        """The candidates, for work that needs all of them to be as they were frozen."""
+        candidates = self.candidates(source)
+        if candidates.changes:
+            cause = f"{source}: the dataset changed ({'; '.join(candidates.changes)})"
+            raise RankgateError(cause, f"If that is intended, record it: {self.command('--rankgate-update')}")
+        return candidates
+
     def candidates(self, source: Source) -> Candidates:
         return self.once(("candidates", source), lambda: self._candidates(source))
 
@@ -81,13 +107,24 @@ class Suite:
         system, candidates = self.system(subject.scorer), self.candidates(subject.source)
         if isinstance(system, Replay):
             return self.once(("run", subject), lambda: system.rerank(candidates))
-        key: Hashable = ("run", subject)
-        if only is not None and key not in self._made and not system.settings.recorded:
-            candidates = candidates.only(only)
-            key = ("run", subject, *candidates.lists)
-        return self.once(
-            key, lambda: to_run(candidates, self.score(subject, system, requests_for(candidates)))
-        )
+        if only is not None and ("results", subject) not in self._made and not system.settings.recorded:
+            part = candidates.only(only)
+            return to_run(part, self.score(subject, system, requests_for(part)))
+        return self.once(("run", subject), lambda: to_run(candidates, self.results(subject, system)))
+
+    def results(self, subject: Subject, scorer: Scorer) -> list[Result]:
+        requests = partial(requests_for, self.candidates(subject.source))
+        return self.once(("results", subject), lambda: self.score(subject, scorer, requests()))
+
+    def cost(self, subject: Subject) -> float | None:
+        """Dollars for 1,000 queries. None unless the scorer reports it for every query."""
+        system = self.system(subject.scorer)
+        if isinstance(system, Replay):
+            return None if system.path else 0.0
+        costs = [
+            (result.usage or {}).get("cost") for result in self.results(subject, system) if result.scores
+        ]
+        return None if None in costs or not costs else 1000 * sum(filter(None, costs)) / len(costs)
 
     def score(
         self, subject: Subject, scorer: Scorer, requests: list[Request], part: str = ""

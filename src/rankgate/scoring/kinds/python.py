@@ -31,12 +31,19 @@ from rankgate.scoring.usercode import UserCode, describe
 class PythonSettings(ScorerSettings):
     code: str
     args: dict[str, JsonValue] = {}
+    import_path: OneOrMore[str] = []
     depends_on: OneOrMore[str] | None = None
     pointwise: bool = True
     probabilities: bool = False
     range: tuple[float, float] | None = None
 
-    operational = ScorerSettings.operational | {"depends_on", "pointwise", "probabilities", "range"}
+    operational = ScorerSettings.operational | {
+        "import_path",
+        "depends_on",
+        "pointwise",
+        "probabilities",
+        "range",
+    }
 
 
 class PythonScorer(Scorer):
@@ -45,7 +52,7 @@ class PythonScorer(Scorer):
 
     @cached_property
     def code(self) -> UserCode:
-        return UserCode(self.settings.code, self.home)
+        return UserCode(self.settings.code, self.home.also(self.settings.import_path))
 
     @property
     def traits(self) -> Traits:

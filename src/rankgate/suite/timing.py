@@ -1,0 +1,127 @@
+"""Timing scorers: each in its own process, uncached and warmed up, and in turns when two are compared."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from statistics import median
+from typing import NamedTuple
+
+from rankgate.errors import RankgateError
+from rankgate.judging.latency import MIN_ROUNDS, Ratio, Timing
+from rankgate.scoring.process.worker import Place, Worker, start
+from rankgate.scoring.runner import requests_for
+from rankgate.scoring.scorer import Request, Scorer
+from rankgate.suite.plan import Source, Subject
+from rankgate.suite.suite import Suite
+
+# A quick scorer goes over the sample again until a round has taken this long.
+_ROUND_SECONDS = 0.2
+
+
+class Sample(NamedTuple):
+    source: Source
+    request: Request
+
+
+def sample(suite: Suite, sources: Sequence[Source]) -> list[Sample]:
+    """Queries spread evenly from the shortest candidates to the longest."""
+    every = [
+        Sample(source, ask) for source in sources for ask in requests_for(suite.current(source)) if ask.docs
+    ]
+    if not every:
+        raise RankgateError("latency not measured: no query has candidates", "Check the first stage.")
+    every.sort(key=lambda each: sum(map(len, each.request.docs)))
+    size = min(len(every), suite.settings.latency.queries)
+    return [every[(2 * step + 1) * len(every) // (2 * size)] for step in range(size)]
+
+
+class Stopwatch:
+    def __init__(self, worker: Worker, samples: Sequence[Sample]) -> None:
+        self.samples, self._worker = samples, worker
+        self._expected: list[list[float]] = []
+        self._noise = 0.0
+        self._seconds: list[float] = []
+        self._pairs = 0
+        self._loaded = worker.ask("load")
+        # The longest first, so that buffers reach their full size before anything counts.
+        self._first = worker.ask("time", position=len(samples) - 1)["seconds"]
+        self.typical = worker.ask("time", position=len(samples) // 2)["seconds"]
+
+    def expect(self, suite: Suite, scorer: str) -> None:
+        """From now on a call counts only if it returns the scores that the quality gates judged."""
+        names = [each.request.name for each in self.samples]
+        runs = {
+            source: suite.run(Subject(scorer, source), names) for source in {s.source for s in self.samples}
+        }
+        self._noise = max(suite.noise(scorer, run) for run in runs.values())
+        for source, request in self.samples:
+            ids, scores, _ = runs[source][request.name]
+            by_id = dict(zip(ids, scores, strict=True))
+            self._expected.append([by_id[doc] for doc in suite.candidates(source).lists[request.name].ids])
+
+    def time(self, position: int) -> float:
+        reply, request = self._worker.ask("time", position=position), self.samples[position].request
+        if self._expected:
+            gap = max(abs(a - b) for a, b in zip(reply["scores"], self._expected[position], strict=True))
+            if gap > self._noise:
+                raise RankgateError(
+                    f"the timed call of {self._worker.name} on query '{request.name}' gave other scores than "
+                    f"the quality gates used (off by {gap:.3g}; its noise is {self._noise:.3g})",
+                    "So its time says nothing about them. Make it repeatable, or set `noise` in its YAML file.",
+                )
+        self._seconds.append(reply["seconds"])
+        self._pairs += len(request.docs)
+        return float(reply["seconds"])
+
+    def timing(self) -> Timing:
+        if not self._seconds:
+            _round([self], 0)
+        return Timing.of(
+            self._seconds,
+            self._pairs,
+            code_path=self._loaded["code_path"],
+            load_seconds=self._loaded["seconds"],
+            first_call_ms=self._first * 1000,
+            **self._worker.ask("inspect"),
+        )
+
+
+@contextmanager
+def stopwatch(
+    suite: Suite, scorer: Scorer, samples: Sequence[Sample], place: Place | None = None
+) -> Iterator[Stopwatch]:
+    """With no `place`, the scorer is this tree's, and its scores are checked."""
+    suite.progress.say(f"timing {scorer.name}{place.label if place else ''}")
+    with start(scorer, [each.request for each in samples], place or Place(suite.root)) as worker:
+        watch = Stopwatch(worker, samples)
+        if place is None:
+            watch.expect(suite, scorer.name)
+        yield watch
+
+
+def in_turns(subject: Stopwatch, reference: Stopwatch, limits: Sequence[float], max_rounds: int) -> Ratio:
+    """The subject's time over the reference's. Rounds go on until it is clear of each limit, or they run out."""
+    ratios: list[float] = []
+    while True:
+        ours, theirs = _round([subject, reference], len(ratios))
+        ratios.append(ours / theirs)
+        if len(ratios) >= MIN_ROUNDS:
+            ratio = Ratio.of(ratios)
+            if len(ratios) >= max_rounds or all(ratio.within(limit) is not None for limit in limits):
+                return ratio
+
+
+def _round(watches: Sequence[Stopwatch], number: int) -> list[float]:
+    """Each one's time for the whole sample. They take each query in turns, and take turns to go first."""
+    positions = range(len(watches[0].samples))
+    seconds: dict[Stopwatch, list[list[float]]] = {watch: [[] for _ in positions] for watch in watches}
+    until = time.monotonic() + _ROUND_SECONDS
+    while True:
+        for position in positions:
+            for watch in watches[:: -1 if (number + position) % 2 else 1]:
+                seconds[watch][position].append(watch.time(position))
+        number += 1
+        if time.monotonic() >= until:
+            return [sum(map(median, seconds[watch])) for watch in watches]

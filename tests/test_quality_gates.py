@@ -1,0 +1,236 @@
+"""The quality and pinned gates, through real pytest runs."""
+
+import json
+import shutil
+
+import pytest
+
+from project import KNOBS, MARKER, MINILM, REPOSITORY
+
+BASELINE = "baselines/data/bm25/mine.quality.jsonl"
+PINS = "fixtures/known_regressions.yaml"
+UPDATE = "--rankgate-update"
+
+
+def test_a_missing_baseline_fails(project):
+    project.start()
+    project.gates().failed("no baseline", UPDATE)
+    project.gates(UPDATE).passed("Froze the candidates of 50 queries", "new, nDCG@10 1.0000")
+    (project.root / BASELINE).unlink()
+    assert len(project.gates().failed("no baseline for mine on data/bm25").failures) == 7
+
+
+def test_case_21_a_harmful_change_in_an_imported_module_fails_and_explains_itself(gated):
+    gated.gates().passed("lifts the first stage")
+    gated.lose(1, 2, 3, 4, 5)
+    outcome = gated.gates().failed(
+        "nDCG@10 fell for mine on data/bm25 baseline 1.0000 now 0.9431 limit 0.9980",
+        'q1 nDCG@10 1.000 -> 0.431 "explain topic1" relevant a1, rank 1 -> 4',
+        f'displaced by d1-2, rank 2 -> 1 "{MARKER} topic1 filler filler"',
+        "5 queries lost 0.1 nDCG@10 or more",
+        "2 slices fell",
+        "pytest gates --rankgate-update --rankgate-reason",
+    )
+    assert "test_mean[mine-data-bm25-ndcg@10]" in outcome.failures
+    assert "test_mean[mine-data-bm25-recall@5]" not in outcome.failures
+    assert "assert " not in outcome.stdout
+    assert (
+        max(map(len, outcome.stdout.partition("FAILURES")[2].partition("short test")[0].splitlines())) <= 80
+    )
+
+
+def test_gains_elsewhere_do_not_hide_a_lost_query(project):
+    project.start()
+    project.lose(2, 4, 6)
+    project.gates(UPDATE).passed()
+    project.lose(8)
+    assert project.gates().failed("baseline out of date").failures == ["test_every_query[mine-data-bm25]"]
+    project.gates(UPDATE).failed("needs --rankgate-reason")
+    project.lose()
+    project.gates().passed("baseline out of date")
+    project.gates(UPDATE).passed("nDCG@10 0.9658 -> 1.0000")
+
+
+def test_case_22_a_changed_dataset_fails_and_the_shared_queries_are_still_compared(gated):
+    gated.dataset(queries=51)
+    outcome = gated.gates().failed(
+        "the dataset changed", "corpus.jsonl, qrels/test.tsv, queries.jsonl", "q50"
+    )
+    assert len(outcome.failures) == 7
+    gated.lose(1, 2, 3, 4, 5)
+    gated.gates().failed("the dataset changed", "Compared on the 50 queries", "now 0.9431")
+    gated.gates(UPDATE).failed("needs --rankgate-reason")
+    gated.lose()
+    gated.gates(UPDATE).passed()
+    gated.gates().passed()
+
+
+def test_changing_every_list_does_not_launder_a_loss(gated):
+    gated.edit("data/corpus.jsonl", MARKER, "other")
+    gated.lose(1)
+    gated.gates(UPDATE).failed("would lower nDCG@10 1.0000 -> 0.9886")
+    gated.gates().failed("the dataset changed since the baseline was recorded")
+
+
+def test_another_depth_is_a_change(gated):
+    gated.edit("gates/suite.yaml", "top_k: 30", "top_k: 2")
+    gated.gates().failed("first stage top_k: 30 -> 2")
+
+
+def test_lowering_a_baseline_needs_a_reason_which_is_stored(gated):
+    before = gated.snapshot("baselines")
+    gated.lose(1)
+    gated.gates(UPDATE).failed("needs --rankgate-reason")
+    assert gated.snapshot("baselines") == before
+    gated.gates(UPDATE, "--rankgate-reason", "q1 is mislabelled").passed("Lowered the quality baseline")
+    header, *lines = map(json.loads, gated.read(BASELINE).splitlines())
+    assert header["reasons"][0]["reason"] == "q1 is mislabelled"
+    assert [line["query"] for line in lines] == sorted(f"q{n}" for n in range(50))
+    gated.gates().passed()
+
+
+def test_noise_is_forgiven_and_rewrites_nothing(project):
+    project.start()
+    project.write("knobs.py", "def relevance(query, doc): return float('filler filler' not in doc)")
+    project.gates(UPDATE).passed()
+    before = project.snapshot("baselines")
+    project.append("knobs.py", " + __import__('random').gauss(0, 1e-5)")
+    project.gates().passed()
+    project.gates(UPDATE).passed()
+    assert project.snapshot("baselines") == before
+
+
+def test_tiny_scores_are_not_mistaken_for_noise(project):
+    project.start()
+    project.edit("mine.py", "knobs.relevance", "1e-7 * knobs.relevance")
+    project.gates(UPDATE).passed()
+    project.lose(1)
+    project.gates().failed("q1 nDCG@10 1.000 -> 0.431")
+
+
+def test_case_4_a_constant_scorer_fails_and_is_never_recorded(project):
+    project.start("--scorer", "first-stage")
+    project.write("knobs.py", "def relevance(query, doc): return 1.0")
+    outcome = project.gates(UPDATE).failed("all its scores are tied")
+    assert all("mine" in name for name in outcome.failures)
+    assert list(project.snapshot("baselines")) == ["baselines/data/bm25/first-stage.quality.jsonl"]
+
+
+def test_case_20_a_score_that_is_not_finite_names_the_scorer_and_the_query(gated):
+    gated.edit("knobs.py", "words = doc", "if topic == 'topic7': return float('nan')\n    words = doc")
+    gated.gates().failed("scorer 'mine' returned nan for document 1 on query 'q7'")
+
+
+def test_the_lift_is_guarded_and_a_scorer_already_below_the_floor_is_reported(project):
+    project.start()
+    project.edit("data/corpus.jsonl", "filler filler", "filler " * 20)
+    project.edit("gates/suite.yaml", "drop: 0.002", "drop: 1")
+    project.edit("gates/suite.yaml", "drop: 0.1", "drop: 1")
+    project.gates(UPDATE).passed()
+    project.lose(*range(50))
+    assert project.gates().failed("limit +0.0000").failures == ["test_lift_over_first_stage[mine-data-bm25]"]
+    project.gates(UPDATE, "--rankgate-reason", "known").passed("is WORSE than the first stage")
+
+
+def test_an_update_changes_only_what_it_ran(project):
+    project.start("--scorer", "first-stage")
+    project.append(PINS, "  - {query: q1, scorers: mine}\n  - {query: q2, scorers: mine}\n")
+    project.gates(UPDATE, "-k", "q1").passed("left out by -m or -k")
+    assert list(project.snapshot("baselines")) == ["baselines/data/bm25/mine.pins.jsonl"]
+    assert project.gates(only="pinned").failed().failures == ["test_known_regression[q2-mine-data-bm25]"]
+    project.gates(UPDATE, "-k", "mine").passed()
+    assert "baselines/data/bm25/first-stage.quality.jsonl" not in project.snapshot("baselines")
+
+
+def test_an_unused_baseline_fails_a_full_run_until_an_update_removes_it(gated):
+    shutil.copy(gated.root / BASELINE, gated.root / BASELINE.replace("mine", "gone"))
+    theirs = gated.write("baselines/their/own/file.jsonl", "{}")
+    gated.gates(UPDATE).passed()
+    gated.gates(only=None).failed("No gate uses these files: baselines/data/bm25/gone.quality.jsonl")
+    gated.gates(UPDATE, only=None).passed("Removed baselines/data/bm25/gone.quality.jsonl")
+    assert theirs.exists()
+
+
+def test_a_baseline_edited_by_hand_or_from_a_later_release_fails(gated):
+    text = gated.read(BASELINE)
+    gated.write(BASELINE, "".join(text.splitlines(keepends=True)[:-1]))
+    gated.gates().failed("do not add up")
+    gated.write(BASELINE, text.replace('"version": 1', '"version": 2'))
+    gated.gates(UPDATE).failed("Upgrade pytest-rankgate")
+
+
+def test_pins(project):
+    project.start()
+    project.append(
+        PINS, "  - query: q1\n  - {query: q2, floor: 0.4}\n  - {query: q3, floor: 1, known_failure: bug}\n"
+    )
+    project.lose(3)
+    project.gates(UPDATE, only="pinned").passed("2 passed", "1 xfailed")
+    project.lose(1, 2)
+    outcome = project.gates(only="pinned").failed("pinned query q1 is below its floor", "XPASS(strict)")
+    assert outcome.failures == [f"test_known_regression[{name}-mine-data-bm25]" for name in ("q1", "q3")]
+    project.gates(UPDATE, "-k", "q1").failed("would lower the pin q1")
+    project.write("knobs.py", "raise OSError")
+    assert len(project.gates(only="pinned").failed("OSError").failures) == 3
+    project.write("knobs.py", KNOBS)
+    project.write(PINS, "pins: [{query: q99}]")
+    project.gates(only="pinned").failed("'q99' is not a judged query")
+
+
+def test_a_gate_cannot_be_skipped(gated):
+    gated.write("knobs.py", "import pytest\npytest.importorskip('no_such_library')")
+    gated.gates().failed("A gate may not be skipped")
+
+
+def test_a_run_file_is_replayed_over_the_candidates(project):
+    project.dataset(queries=4)
+    project.write("saved.run", "".join(f"q{n} Q0 a{n} 1 9 x\nq{n} Q0 elsewhere 2 8 x\n" for n in range(3)))
+    project.rankgate("init", "--dataset", "data", "--scorer", "saved.run").passed()
+    project.gates(UPDATE).passed("nDCG@10 0.7500", "lacks 1 query with labels, scored as 0: q3")
+
+
+def test_a_recorded_scorer_replays_and_fails_when_it_or_the_data_changes(project):
+    project.start()
+    project.append("scorers/mine.yaml", "recorded: true\n")
+    project.gates(UPDATE).failed("no scores yet", "--rankgate-record")
+    project.gates(UPDATE, "--rankgate-record").passed()
+    (project.root / "knobs.py").unlink()
+    project.gates().passed("is replayed from recorded scores")
+    project.append("scorers/mine.yaml", "max_chars: 500\n")
+    project.gates().failed("has changed since its scores were recorded (max_chars: 2000 -> 500)")
+    project.edit("scorers/mine.yaml", "max_chars: 500\n", "")
+    project.dataset(queries=51)
+    project.gates(UPDATE).failed("no recorded scores for 1 query: q50")
+    project.append("mine.py", "\n# changed\n")
+    project.gates().failed("has changed since its scores were recorded (mine.py)")
+
+
+def test_a_real_model_is_cached_without_torch_and_a_short_cut_fails(project):
+    shutil.copytree(REPOSITORY / "fixtures/builtin", project.root / "data")
+    project.rankgate("init", "--dataset", "data", "--scorer", MINILM).passed()
+    project.edit("gates/suite.yaml", "language: english", "limit: 12")
+    project.gates(UPDATE).passed()
+    project.write("conftest.py", "import sys\nsys.modules['torch'] = sys.modules['transformers'] = None")
+    project.gates(HF_HUB_OFFLINE="1").passed()
+    project.edit("scorers/minilm-l6.yaml", "max_chars: 2000", "max_chars: 40")
+    project.gates().failed('"local" extra')
+    project.write("conftest.py", "")
+    project.gates().failed("nDCG@10 fell", "Queries that moved most", "max_chars: 2000 -> 40")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "max_mean_drop",
+            "max_mean_dorp",
+            "unknown key 'max_mean_dorp' in quality Did you mean 'max_mean_drop'?",
+        ),
+        ("mrr@10", "mmr@10", "unknown metric 'mmr@10'"),
+    ],
+)
+def test_a_mistake_in_suite_yaml_stops_the_run(project, old, new, message):
+    project.start()
+    project.edit("gates/suite.yaml", old, new)
+    outcome = project.gates().refused("suite.yaml:", message)
+    assert outcome.text.count(message) <= 2

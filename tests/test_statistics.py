@@ -1,0 +1,81 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from rankgate.judging.latency import Ratio
+from rankgate.judging.statistics import Difference, holm
+from rankgate.judging.verdict import Goal, compare
+from rankgate.metrics.measures import NDCG_10
+from rankgate.reports.standings import comparison_text
+
+
+def judge(*datasets, goal=Goal.BETTER, rivals=()):
+    differences = [Difference([np.array(values, float) for values in each]) for each in (datasets, *rivals)]
+    return compare("a", [("b", each) for each in differences], NDCG_10, 0.02, goal)[0]
+
+
+def test_a_few_large_wins_are_inconclusive():
+    comparison = judge([1] * 4 + [0] * 46)
+    assert (comparison.delta, comparison.verdict) == (0.08, "inconclusive")
+    assert comparison.low > 0 >= comparison.safe_low
+    assert "does not mean that they are equal" in " ".join(comparison_text(comparison).split())
+
+
+@pytest.mark.parametrize(("queries", "verdict"), [(140, "inconclusive"), (160, "adopt")])
+def test_identical_rankings_need_enough_queries_to_be_no_worse(queries, verdict):
+    comparison = judge([0] * queries, goal=Goal.NO_WORSE)
+    assert comparison.verdict == verdict
+    assert comparison.safe_low == pytest.approx(-stats.beta.ppf(0.95, 1, queries), rel=0.04)
+
+
+def test_the_queries_said_to_settle_it_do_settle_it():
+    assert judge([0] * 24, goal=Goal.NO_WORSE).queries_to_settle == pytest.approx(150, rel=0.15)
+    pattern = [0.5, -0.3, 0, 0, 0]
+    needed = judge(pattern * 6).queries_to_settle
+    assert judge(pattern * int(needed * 1.15 / 5)).verdict == "adopt"
+    assert judge(pattern * int(needed * 0.7 / 5)).verdict == "inconclusive"
+
+
+def test_the_bound_equals_a_plain_dirichlet_draw_over_two_datasets():
+    rng = np.random.default_rng(1)
+    large, small = rng.choice([0, 0, 0.3, -0.2], 200), rng.uniform(-0.3, 0.5, 30)
+    comparison = judge(large, small)
+    for imaginary, percentile, ours in ((-1, 5, comparison.safe_low), (1, 95, comparison.safe_high)):
+        means = [rng.dirichlet(np.ones(len(d)), 40_000) @ d for d in (large, np.append(small, imaginary))]
+        assert ours == pytest.approx(np.percentile(np.mean(means, axis=0), percentile), abs=0.002)
+
+
+def test_the_interval_equals_scipys():
+    values = np.random.default_rng(2).normal(0.05, 0.2, 150)
+    theirs = stats.bootstrap([values], np.mean, method="percentile", rng=0).confidence_interval
+    assert (judge(values).low, judge(values).high) == pytest.approx(tuple(theirs), abs=0.002)
+
+
+def test_it_says_when_the_two_means_disagree():
+    comparison = judge([0.3] * 10, [-0.1] * 90)
+    assert (comparison.delta, comparison.per_query_delta) == pytest.approx((0.1, -0.06))
+    assert "disagree on the winner" in " ".join(comparison_text(comparison).split())
+
+
+def test_several_challengers_need_clearer_evidence():
+    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+    borderline = [1] * 5 + [0] * 45
+    assert judge(borderline).verdict == "adopt"
+    assert judge(borderline, rivals=[[[0] * 50]] * 3).verdict == "inconclusive"
+
+
+def test_memory_is_bounded():
+    tracemalloc.start()
+    judge(np.random.default_rng(0).uniform(-0.5, 1, 5000))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6
+
+
+@pytest.mark.parametrize(
+    ("rounds", "within"), [([1.0, 1.02, 0.98], True), ([1.5, 1.52, 1.47], False), ([0.7, 1.9, 1.1], None)]
+)
+def test_a_latency_ratio_is_judged_only_when_it_is_clear(rounds, within):
+    assert Ratio.of(rounds).within(1.25) is within
