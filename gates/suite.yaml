@@ -24,6 +24,10 @@ quality:
   max_slice_drop: 0.002
   max_query_drop: 0.1
 
+# Any of: nothing-relevant, calibration, confidence, negation, order, ties, repeatability.
+probes:
+  run: [nothing-relevant, negation, ties]
+
 # With --rankgate-base REF, no scorer may take more than this times its time there.
 latency:
   max_ratio: 1.25

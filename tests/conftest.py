@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from project import Project
+from servers import Server
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("quick")
@@ -42,3 +43,9 @@ def gated(project):
     project.start()
     project.gates("--rankgate-update").passed()
     return project
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running

@@ -15,13 +15,24 @@ from filelock import FileLock
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, stamp TEXT, hash TEXT);
-CREATE TABLE IF NOT EXISTS scores (
-    scorer TEXT, query TEXT, document TEXT, score REAL, probability REAL,
-    PRIMARY KEY (scorer, query, document)
-) WITHOUT ROWID;
-"""
+# Scores hold no text and may go into a CI cache. Raw responses may quote passages, so they are kept apart.
+_SCHEMAS = {
+    "scores": """
+        CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, stamp TEXT, hash TEXT);
+        CREATE TABLE IF NOT EXISTS unfinished (scorer TEXT PRIMARY KEY, since REAL);
+        CREATE TABLE IF NOT EXISTS scores (
+            scorer TEXT, query TEXT, document TEXT, score REAL, probability REAL, extra TEXT,
+            PRIMARY KEY (scorer, query, document)
+        ) WITHOUT ROWID;
+    """,
+    "responses": """
+        CREATE TABLE IF NOT EXISTS responses (
+            scorer TEXT, call TEXT, reusable INTEGER, query TEXT, response TEXT,
+            PRIMARY KEY (scorer, call, reusable)
+        );
+        CREATE INDEX IF NOT EXISTS by_query ON responses (scorer, query);
+    """,
+}
 # Smaller files are always read. So is one written just now, which could change within one clock tick.
 _REMEMBER_FROM_BYTES = 1_000_000
 _SETTLE_SECONDS = 2
@@ -58,13 +69,15 @@ class Cache:
         return FileLock(self.folder("locks") / digest(what))
 
     @contextmanager
-    def database(self) -> Iterator[sqlite3.Connection]:
-        path = self.folder("scores") / "v1.sqlite"
+    def database(self, name: str = "scores") -> Iterator[sqlite3.Connection]:
+        path = self.folder(name) / "v2.sqlite"
         try:
-            with closing(sqlite3.connect(path, timeout=120)) as connection:
+            with closing(sqlite3.connect(path, timeout=120, check_same_thread=False)) as connection:
                 # Switching to WAL does not wait for other connections, so they take turns.
                 with self.lock("schema"):
-                    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;" + _SCHEMA)
+                    connection.executescript(
+                        "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;" + _SCHEMAS[name]
+                    )
                 yield connection
         except sqlite3.DatabaseError as error:
             remedy = "Delete that folder; its scores will be computed again."

@@ -34,14 +34,14 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         raise RankgateError(f"cannot be read ({error.strerror})", "Check the path.", path=path) from None
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path, *, keep_blank: bool = False) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers."""
     with open_text(path) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARS), ""), 1):
             if len(line) == MAX_LINE_CHARS:
                 cause = f"the line is longer than the limit of {MAX_LINE_CHARS:,} characters"
                 raise RankgateError(cause, "Put one record on each line.", path=path, line=number)
-            if not line.isspace():
+            if keep_blank or not line.isspace():
                 yield number, line
 
 

@@ -55,6 +55,9 @@ class FrozenLists:
         """The frozen lists. If the dataset has changed since, only the lists that are still the same."""
         return self._remembered(lambda: self._thaw(load_dataset(self.settings, self.root)))
 
+    def build(self) -> Candidates:
+        return build_candidates(load_dataset(self.settings, self.root), self.stage)
+
     def refresh(self) -> tuple[Candidates, list[str]]:
         """Freeze the lists again if they are missing or out of date. Also returns why they were."""
         with self.cache.lock(str(self.path)):
@@ -63,7 +66,7 @@ class FrozenLists:
                 current = self.load()
                 if not (changes := current.changes):
                     return current, []
-            built = build_candidates(load_dataset(self.settings, self.root), self.stage)
+            built = self.build()
             header = _Header(hash=built.hash, first_stage=self.stage.description, sources=built.sources)
             rows = (
                 _Row(query=name, hash=each.hash, candidates=each.ids, spares=each.spares)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from rankgate.cli import judge, measure, start
+from rankgate.cli import check, diagnose, judge, measure, start
 from rankgate.errors import RankgateError
 from rankgate.reports.text import may_show_text
 from rankgate.words import printable
@@ -21,8 +21,10 @@ app = typer.Typer(
 app.command("init")(start.init)
 app.command("eval")(measure.evaluate)
 app.command("compare")(measure.compare)
+app.command("check")(check.check)
 app.command("decide")(judge.decide)
 app.command("diff")(judge.diff)
+app.command("diagnose")(diagnose.diagnose)
 
 
 def main() -> None:

@@ -30,6 +30,9 @@ def evaluate(
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N judged queries.")] = None,
     language: Annotated[str, typer.Option(help="For BM25's stemmer and stopwords.")] = "english",
     metric: Metrics = None,
+    probe: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A probe, or `all`. Repeats.")
+    ] = None,
     margin: Margin = 0.02,
     ties: Annotated[Ties, typer.Option(help="The order of equal scores.")] = Ties.STABLE,
     as_json: AsJson = False,
@@ -44,13 +47,13 @@ def evaluate(
     from rankgate.layout import find_suite
     from rankgate.progress import Progress
     from rankgate.reports.coverage import coverage
-    from rankgate.reports.standings import caveats, comparison_text, lift, standings_table
+    from rankgate.reports.standings import caveats, comparison_text, cost_line, lift, standings_table
     from rankgate.reports.text import may_show_text, wrap
-    from rankgate.scoring.replay import FIRST_STAGE, Replay
-    from rankgate.scoring.runner import Runner, requests_for, to_run
+    from rankgate.scoring.replay import FIRST_STAGE
     from rankgate.scoring.specs import resolve
+    from rankgate.suite.trial import Trial, chosen_probes
 
-    metrics, progress = chosen_metrics(metric), Progress(sys.stderr)
+    metrics, probes, progress = chosen_metrics(metric), chosen_probes(probe or []), Progress(sys.stderr)
     with stdout_reserved():
         systems = [
             resolve(spec, Path.cwd(), **({"max_chars": max_chars} if max_chars else {})) for spec in scorer
@@ -60,13 +63,12 @@ def evaluate(
         progress.say(
             wrap("\n".join(coverage(Path(dataset).name, candidates, show_text=may_show_text(False))))
         )
-        cache, standings = Cache.locate(find_suite(Path())), []
-        for system in systems:
-            if isinstance(system, Replay):
-                run = system.rerank(candidates)
-            else:
-                run = to_run(candidates, Runner(system, cache, progress).score(requests_for(candidates)))
-            standings.append(Standing.of(system.name, run, candidates.labels, metrics, ties))
+        cache = Cache.locate(find_suite(Path()))
+        trials = [Trial(system, candidates, cache, progress) for system in systems]
+        standings = [
+            Standing.of(each.system.name, each.run, candidates.labels, metrics, ties) for each in trials
+        ]
+        readings = [each.probe(probes) for each in trials]
 
     floor, ceiling = floor_and_ceiling(candidates, metrics)
     answerable = sorted(candidates.lists.keys() - set(candidates.misses))
@@ -80,13 +82,27 @@ def evaluate(
             "unmatched_labels": {query.id: len(query.unmatched) for query in data.queries if query.unmatched},
             "floor": floor.evaluation.means(),
             "ceiling": ceiling.evaluation.means(),
-            "systems": [each.as_json(answerable) for each in standings],
+            "systems": [
+                each.as_json(answerable)
+                | {"probes": {name: reading.model_dump(exclude={"probe"}) for name, reading in found.items()}}
+                | {"cost_per_1000": trial.cost}
+                for each, found, trial in zip(standings, readings, trials, strict=True)
+            ],
             "comparisons": [each.model_dump(mode="json") for each in comparisons],
         })  # fmt: skip
+    prices = [
+        cost_line(each.system.name, each.cost)
+        for each in trials
+        if each.cost or getattr(each.system, "remote", 0)
+    ]
     lifts = [lift(each.name, each.minus(floor, metrics[0])) for each in standings if each.name != FIRST_STAGE]
     return show(
         standings_table([floor, *standings, ceiling], answerable),
-        wrap("\n".join([*lifts, *(line for each in standings for line in caveats(each))])),
+        wrap("\n".join([*lifts, *prices, *(line for each in standings for line in caveats(each))])),
+        *(
+            wrap("\n".join(f"{each.name}, {name}: {reading}." for name, reading in found.items()))
+            for each, found in zip(standings, readings, strict=True)
+        ),
         *map(comparison_text, comparisons),
     )
 

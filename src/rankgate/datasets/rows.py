@@ -1,14 +1,14 @@
-"""Fields of JSON Lines records."""
+"""Fields of the records in users' files."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rankgate.datasets.tables import read_records
 from rankgate.errors import RankgateError
-from rankgate.files import read_json_lines
 from rankgate.words import some
 
 
@@ -59,14 +59,21 @@ class Row:
         }
 
 
+def read_table(path: Path, expected: Collection[str]) -> Iterator[Row]:
+    """`expected` are column names, any of which marks a spreadsheet's header."""
+    empty = True
+    for line, fields in read_records(path, expected):
+        empty = False
+        yield Row(fields, path, line)
+    if empty:
+        raise RankgateError("the file is empty", "Put one record on each line.", path=path)
+
+
 def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
     """Records with their ids, which must differ."""
     seen: dict[str, int] = {}
-    for line, fields in read_json_lines(path):
-        row = Row({name.strip().lower(): value for name, value in fields.items()}, path, line)
+    for row in read_table(path, ("_id", "id")):
         name = row.id()
-        if seen.setdefault(name, line) != line:
+        if seen.setdefault(name, row.line) != row.line:
             raise row.error(f"id '{name}' is already used on line {seen[name]}", "Give each its own id.")
         yield name, row
-    if not seen:
-        raise RankgateError("the file is empty", "Put one JSON object on each line.", path=path)

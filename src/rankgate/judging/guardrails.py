@@ -17,6 +17,7 @@ from pydantic import (
 
 from rankgate.config import Settings
 from rankgate.judging.latency import Ratio, Timing
+from rankgate.judging.readings import FigureName, worsening
 from rankgate.judging.regression import EPSILON
 from rankgate.judging.verdict import Goal, Verdict
 from rankgate.metrics.measures import Metric
@@ -42,6 +43,7 @@ class Budgets(Settings):
     max_p95_ms: PositiveFloat | None = None
     max_cost_per_1000: NonNegativeFloat | None = None
     max_memory_mb: PositiveFloat | None = None
+    max_probe_worsening: dict[FigureName, NonNegativeFloat] | None = None
 
     @property
     def needs_timing(self) -> bool:
@@ -67,6 +69,8 @@ class Observed(Record):
     regressions_fixed: list[str]
     regressions_new: list[str]
     latency: Ratio | None = None
+    probes: dict[str, tuple[float, float]] = {}
+    """The incumbent's figure and the challenger's, for those that both have."""
 
 
 class Footprint(Record):
@@ -124,6 +128,12 @@ def check(
         ("cost", "${:.4f} for 1,000 queries", challenger.cost_per_1000, budgets.max_cost_per_1000, ""),
         ("peak memory", "{:.0f} MB", timing.peak_memory_mb if timing else nothing, budgets.max_memory_mb, ""),
     ]
+    for name, limit in (budgets.max_probe_worsening or {}).items():
+        pair = seen.probes.get(name)
+        worse = max(0.0, worsening(name, *pair)) if pair else None
+        budgeted.append(
+            (name, "worse by {:.4f}", worse, limit, f"{pair[0]:.4g} -> {pair[1]:.4g}" if pair else "")
+        )
     found = [
         Guardrail(name=name, holds=None, text="not measured")
         if value is None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -11,70 +11,18 @@ import pytest
 from rankgate.errors import RankgateError
 from rankgate.plugin.benchmark import check_latency
 from rankgate.plugin.collect import suite_of
-from rankgate.reports.summary import Section
 from rankgate.scoring.scorer import Scorer
 from rankgate.suite.baselines import unused_baselines
 from rankgate.suite.defaults import check_default
 from rankgate.suite.expectations import check_expectation
 from rankgate.suite.finding import Finding
+from rankgate.suite.invariants import check_invariant
 from rankgate.suite.pins import PinnedQueries
 from rankgate.suite.plan import Subject
+from rankgate.suite.probes import ProbeGate
 from rankgate.suite.quality import Quality
 from rankgate.suite.settings import Expectation
 from rankgate.suite.suite import Suite
-from rankgate.words import slug
-
-
-def _subjects(suite: Suite) -> Iterator[Any]:
-    for subject in suite.plan.subjects:
-        yield pytest.param(subject, id=subject.id)
-
-
-def _metrics(suite: Suite) -> Iterator[Any]:
-    for metric in suite.settings.quality.metrics:
-        yield pytest.param(metric, id=metric.key)
-
-
-def _pins(suite: Suite) -> Iterator[Any]:
-    for subject in suite.plan.subjects:
-        for pin in suite.plan.pins(subject):
-            reason = f"{pin.known_failure} (once it passes, remove known_failure from the pin)"
-            marks = (
-                [pytest.mark.xfail(reason=reason, strict=True, raises=AssertionError)]
-                if pin.known_failure
-                else []
-            )
-            yield pytest.param((subject, pin), id=f"{slug(pin.query)}-{subject.id}", marks=marks)
-
-
-def _live_scorers(suite: Suite) -> Iterator[Any]:
-    for name in suite.settings.scorers:
-        try:
-            runs_here = suite.live(name) is not None
-        except RankgateError:
-            runs_here = True  # Its gates will fail, and say why.
-        if runs_here:
-            yield pytest.param(name, id=slug(name))
-        elif suite.system(name).settings.recorded:
-            suite.note(
-                Section.NOTES, f"recorded {name}", f"{name} is recorded: latency and invariants not measured."
-            )
-
-
-def _expectations(suite: Suite) -> Iterator[Any]:
-    for each in suite.settings.expectations or ():
-        yield pytest.param(each, id=f"{slug(each.scorer)}-over-{slug(each.over)}-{each.metric.key}")
-
-
-PARAMETERS: dict[str, Callable[[Suite], Iterator[Any]]] = {
-    "rankgate_subject": _subjects,
-    "rankgate_metric": _metrics,
-    "rankgate_pin": _pins,
-    "rankgate_scorer_name": _live_scorers,
-    "rankgate_expectation": _expectations,
-    "rankgate_profile": lambda suite: iter(suite.settings.profiles),
-}
-"""A gate that takes one of these, itself or through another fixture, runs once for each value."""
 
 
 class Deferred:
@@ -162,3 +110,15 @@ def rankgate_default(rankgate_suite: Suite, rankgate_profile: str) -> Deferred:
 def rankgate_latency(request: pytest.FixtureRequest, rankgate_suite: Suite, rankgate_scorer_name: str) -> Any:
     """Given pytest-benchmark's fixture, times each scorer that runs here and returns the finding."""
     return partial(check_latency, request, rankgate_suite, rankgate_scorer_name)
+
+
+@pytest.fixture
+def rankgate_invariant(rankgate_suite: Suite, rankgate_check: tuple[str, str]) -> Deferred:
+    """The finding for each invariant of each scorer that runs here."""
+    return Deferred(cache(partial(check_invariant, rankgate_suite, *rankgate_check)))
+
+
+@pytest.fixture
+def rankgate_probed(request: pytest.FixtureRequest, rankgate_suite: Suite, rankgate_probe: Any) -> Deferred:
+    """Each probe in suite.yaml, for each scorer and dataset."""
+    return measured(request, rankgate_suite, ProbeGate, *rankgate_probe)

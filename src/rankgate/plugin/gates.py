@@ -13,6 +13,7 @@ import pytest
 from rankgate.errors import RankgateError
 from rankgate.plugin import fixtures
 from rankgate.plugin.collect import GateModule, suite_of
+from rankgate.plugin.parameters import PARAMETERS
 from rankgate.progress import Progress
 from rankgate.reports.summary import Entry, Section
 from rankgate.suite.plan import Plan
@@ -24,6 +25,8 @@ MARKERS = {
     "quality": "ranking quality against its baseline",
     "pinned": "a known-regression query",
     "flip": "a profile's default changes only on a recorded decision",
+    "invariants": "a check that needs no baseline: is the scorer working at all",
+    "probes": "a probe against its baseline",
     "latency": "a scorer's speed, against another commit or a budget",
 }
 
@@ -68,7 +71,7 @@ class Gates:
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if suite := suite_of(metafunc.definition):
-            for name, values in fixtures.PARAMETERS.items():
+            for name, values in PARAMETERS.items():
                 if name in metafunc.fixturenames:
                     metafunc.parametrize(name, list(values(suite)) or [pytest.param(_NOTHING, id="none")])
 

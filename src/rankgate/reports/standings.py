@@ -53,6 +53,10 @@ def lift(name: str, difference: Difference) -> str:
     )
 
 
+def cost_line(name: str, cost: float | None) -> str:
+    return f"{name}: cost unknown." if cost is None else f"{name} costs ${cost:.4f} for 1,000 queries."
+
+
 def comparison_text(comparison: Comparison) -> str:
     title = f"{comparison.challenger} over {comparison.incumbent}: {comparison.verdict.upper()}"
     return "\n".join([wrap(title), *(wrap(line, "  ") for line in evidence(comparison))])

@@ -17,6 +17,7 @@ class Section(StrEnum):
     UPDATED = "Updated"
     QUALITY = "Quality"
     LATENCY = "Latency"
+    PROBES = "Probes"
     VERDICTS = "Verdicts"
     WORST = "Worst queries"
     NOTES = "Notes"

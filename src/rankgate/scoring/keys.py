@@ -14,9 +14,10 @@ from rankgate.scoring.scorer import Dependencies, Scorer
 
 def cache_key(scorer: Scorer, dependencies: Dependencies, cache: Cache) -> str:
     return digest({
-        "settings": scorer.settings.model_dump(mode="json", exclude={"noise", "recorded"}),
+        "settings": scorer.settings.model_dump(mode="json", exclude=set(scorer.settings.transport)),
         "files": file_hashes(dependencies, cache),
         "libraries": library_versions(dependencies),
+        "parts": [cache_key(part, Dependencies(), cache) for part in dependencies.parts],
         "code": [cache.file_hash(path) for path in _engine_code(scorer)],
     })  # fmt: skip
 

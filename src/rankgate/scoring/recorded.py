@@ -28,6 +28,9 @@ class _Row(Record):
     hash: str
     scores: list[float]
     probabilities: list[float] | None = None
+    usage: dict[str, float] | None = None
+    model: str | None = None
+    signals: dict[str, float] | None = None
 
 
 _FORMAT = Format("rankgate scores", 1, _Header, _Row)
@@ -54,20 +57,27 @@ class Recording:
         if missing := [ask.name for ask, row in pairs if not row or len(row.scores) != len(ask.docs)]:
             cause = f"'{name}' has no recorded scores for {queries(len(missing))}: {some(missing)}"
             raise RankgateError(cause, remedy, path=self.path)
-        return [Result(position, row.scores, row.probabilities) for position, row in enumerate(found) if row]
+        return [
+            Result(position, row.scores, row.probabilities, row.usage, row.model, row.signals)
+            for position, row in enumerate(found)
+            if row
+        ]
 
     def record(self, requests: Sequence[Request]) -> list[Result]:
         results = self.runner.score(requests)
         rows = (
-            _Row(query=ask.name, hash=self._hash(ask), scores=got.scores, probabilities=got.probabilities)
+            _Row(query=ask.name, hash=self._hash(ask), **got._asdict())
             for ask, got in zip(requests, results, strict=True)
         )
         _FORMAT.write(self.path, self._header(), rows)
         return results
 
     def provenance(self) -> str:
-        """The libraries that computed the scores. Those installed here take no part in a replay."""
-        return ", ".join(" ".join(item) for item in _FORMAT.read(self.path)[0].libraries.items())
+        """The model versions and libraries that computed the scores. Those installed here take no part in a replay."""
+        header, rows = _FORMAT.read(self.path)
+        return ", ".join(
+            [*sorted({row.model for row in rows if row.model}), *map(" ".join, header.libraries.items())]
+        )
 
     def _header(self) -> _Header:
         scorer = self.runner.scorer

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import random
-import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
-from typing import NamedTuple
 
 from rankgate.cache import Cache
 from rankgate.candidates.lists import Candidates
-from rankgate.files import digest_texts
 from rankgate.progress import Progress
 from rankgate.runs import Ranking, Run
 from rankgate.scoring.keys import cache_key
-from rankgate.scoring.scorer import Request, Result, Scorer
+from rankgate.scoring.price import cost_of
+from rankgate.scoring.replay import Replay
+from rankgate.scoring.scorer import DEFAULT_NOISE, Request, Result, Scorer
+from rankgate.scoring.store import Responses, Scores, Slots
 
 _SPOT_CHECKS = 3
 
@@ -33,48 +32,6 @@ def to_run(candidates: Candidates, results: Sequence[Result]) -> Run:
     }
 
 
-class _Slots(NamedTuple):
-    """Where a request's scores live in the cache: by pair, or by whole list for a listwise scorer."""
-
-    query: str
-    documents: list[str]
-
-
-class _Scores:
-    """One scorer's rows in the cache."""
-
-    def __init__(self, db: sqlite3.Connection, key: str, slots: Sequence[_Slots]) -> None:
-        self._db, self._key = db, key
-        select = "SELECT document, score, probability FROM scores WHERE scorer = ? AND query = ?"
-        self.known: dict[str, dict[str, tuple[float, float | None]]] = {
-            query: {row[0]: row[1:] for row in db.execute(select, (key, query))}
-            for query in {slot.query for slot in slots}
-        }
-
-    def get(self, position: int, slots: _Slots) -> Result | None:
-        known = self.known[slots.query]
-        if not all(document in known for document in slots.documents):
-            return None
-        rows = [known[document] for document in slots.documents]
-        probabilities = [row[1] for row in rows if row[1] is not None]
-        return Result(position, [row[0] for row in rows], probabilities or None)
-
-    def put(self, slots: _Slots, result: Result) -> None:
-        values = zip_longest(result.scores, result.probabilities or ())
-        rows = dict(zip(slots.documents, values, strict=True))
-        self.known[slots.query] |= rows
-        with self._db:
-            self._db.executemany(
-                "REPLACE INTO scores VALUES (?, ?, ?, ?, ?)",
-                [(self._key, slots.query, document, *row) for document, row in rows.items()],
-            )
-
-    def discard(self) -> None:
-        self.known = {query: {} for query in self.known}
-        with self._db:
-            self._db.execute("DELETE FROM scores WHERE scorer = ?", (self._key,))
-
-
 @dataclass(frozen=True)
 class Runner:
     scorer: Scorer
@@ -83,41 +40,48 @@ class Runner:
     preface: str = ""
     """Printed before a model runs, if one has to."""
 
+    cached: bool = True
+
     def score(self, requests: Sequence[Request]) -> list[Result]:
         """A result for each request, in order."""
-        dependencies = self.scorer.dependencies()
-        if dependencies is None:
+        scorer = self.scorer
+        if (dependencies := scorer.dependencies()) is None:
             return sorted(self._live(requests), key=lambda result: result.position)
-        key = cache_key(self.scorer, dependencies, self.cache)
-        slots = [self._slots(request) for request in requests]
-        with self.cache.lock(key), self.cache.database() as db:
-            scores = _Scores(db, key, slots)
-            if not dependencies.complete and not self._still_agrees(requests, slots, scores):
-                self.progress.say(f"{self.scorer.name}: live scores differ from the cache; scoring again")
-                scores.discard()
+        key = cache_key(scorer, dependencies, self.cache)
+        with self.cache.lock(key), self.cache.database() as db, self.cache.database("responses") as raw:
+            fresh, reusing = (Responses(raw, key, reuse=reuse) for reuse in (False, True))
+            if not self.cached:
+                with scorer.saving_to(fresh):
+                    return sorted(self._live(requests), key=lambda result: result.position)
+            slots = [Slots.of(scorer, request) for request in requests]
+            scores = Scores(db, key, slots)
+            # The run that was interrupted had just checked, and a paid call should not be made twice.
+            if not (scorer.remote and scores.interrupted):
+                with scorer.saving_to(fresh):
+                    if not dependencies.complete and not self._still_agrees(requests, slots, scores):
+                        self.progress.say(f"{scorer.name}: live scores differ from the cache; scoring again")
+                        scores.discard()
+                reusing.forget()
+                scores.begin()
             missing = list(self._missing(requests, slots, scores))
-            for result in self._live([request for request, _ in missing]):
-                scores.put(missing[result.position][1], result)
+            with scorer.saving_to(reusing):
+                for result in self._live([request for request, _ in missing]):
+                    scores.put(missing[result.position][1], result)
+            scores.finish()
             return [hit for position, slot in enumerate(slots) if (hit := scores.get(position, slot))]
 
-    def _slots(self, request: Request) -> _Slots:
-        docs = self.scorer.cut(request.docs)
-        if self.scorer.traits.pointwise:
-            return _Slots(digest_texts([request.query]), [digest_texts([doc]) for doc in docs])
-        return _Slots(digest_texts([request.query, *docs]), [str(position) for position in range(len(docs))])
-
     def _missing(
-        self, requests: Sequence[Request], slots: Sequence[_Slots], scores: _Scores
-    ) -> Iterator[tuple[Request, _Slots]]:
+        self, requests: Sequence[Request], slots: Sequence[Slots], scores: Scores
+    ) -> Iterator[tuple[Request, Slots]]:
         """What is left to score. A pair that occurs twice is asked for once."""
         covered = {query: set(known) for query, known in scores.known.items()}
         for request, slot in zip(requests, slots, strict=True):
             pairs = zip(slot.documents, request.docs, strict=True)
             if new := {document: text for document, text in pairs if document not in covered[slot.query]}:
                 covered[slot.query].update(new)
-                yield request._replace(docs=list(new.values())), _Slots(slot.query, list(new))
+                yield request._replace(docs=list(new.values())), Slots(slot.query, list(new))
 
-    def _still_agrees(self, requests: Sequence[Request], slots: Sequence[_Slots], scores: _Scores) -> bool:
+    def _still_agrees(self, requests: Sequence[Request], slots: Sequence[Slots], scores: Scores) -> bool:
         # Not seeded: a change that touches few queries should not hide behind the same sample for ever.
         cached = [
             hit for position, slot in enumerate(slots) if (hit := scores.get(position, slot)) and hit.scores
@@ -134,6 +98,7 @@ class Runner:
         if not requests:
             return
         self.progress.say(self.preface)
+        self.progress.say(self.scorer.forecast(requests))
         self.scorer.load()
         pairs = sum(len(request.docs) for request in requests)
         with self.progress.task(f"scoring with {self.scorer.name}", pairs, "pairs") as advance:
@@ -142,13 +107,21 @@ class Runner:
                 advance(len(result.scores))
 
 
-def effective_noise(scorer: Scorer, scores: Sequence[Sequence[float]]) -> float:
+def cost_per_1000(scorer: Scorer, results: Sequence[Result]) -> float | None:
+    """Dollars for 1,000 queries. None unless it is known for every query."""
+    costs = [cost_of(result.usage, scorer.settings.price) for result in results if result.scores]
+    return None if None in costs or not costs else 1000 * sum(filter(None, costs)) / len(costs)
+
+
+def effective_noise(scorer: Scorer | Replay, scores: Sequence[Sequence[float]]) -> float:
     """How far apart two scores may be and still count as the same.
 
     A default that suits logits would swallow every difference of a scorer whose scores are all tiny, so
-    unless the user set it, it is at most a hundredth of the scores' range.
+    unless the user or the kind set it, it is at most a hundredth of the scores' range.
     """
+    if isinstance(scorer, Replay):
+        return scorer.settings.noise or 0.0
     noise, filled = scorer.traits.noise, [each for each in scores if each]
-    if scorer.settings.noise is not None or not filled:
+    if scorer.settings.noise is not None or noise != DEFAULT_NOISE or not filled:
         return noise
     return min(noise, (max(map(max, filled)) - min(map(min, filled))) / 100)

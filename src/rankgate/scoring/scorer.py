@@ -5,17 +5,32 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from pydantic import NonNegativeFloat, PositiveInt
 
 from rankgate.config import Settings, Version
 from rankgate.errors import RankgateError
 from rankgate.runs import best_first
+from rankgate.scoring.price import Price
+from rankgate.words import queries, some
 
 DEFAULT_NOISE = 1e-4
+
+
+class ScoringError(RankgateError):
+    """A scorer was ready to work, and failed on some input."""
+
+
+class QueryFailedError(Exception):
+    """One query got no usable answer. Others may still."""
+
+    def __init__(self, what: str, detail: str = "") -> None:
+        super().__init__(what)
+        self.what, self.detail = what, detail
 
 
 class ScorerSettings(Settings):
@@ -24,13 +39,16 @@ class ScorerSettings(Settings):
     max_chars: PositiveInt = 2000
     noise: NonNegativeFloat | None = None
     recorded: bool = False
+    price: Price | None = None
 
-    operational: ClassVar[frozenset[str]] = frozenset({"version", "noise", "recorded"})
-    """Settings that say how a scorer is run or judged, but not which scorer it is."""
+    transport: ClassVar[frozenset[str]] = frozenset({"version", "noise", "recorded", "price"})
+    """Settings that cannot change a score."""
+    operational: ClassVar[frozenset[str]] = frozenset()
+    """Settings that may move a score within noise, but do not make it another scorer."""
 
     def identity(self) -> dict[str, Any]:
         """Stored in users' files and compared later, so a setting added in a release must default to None."""
-        return self.model_dump(mode="json", exclude=set(self.operational), exclude_none=True)
+        return self.model_dump(mode="json", exclude={*self.transport, *self.operational}, exclude_none=True)
 
 
 class Request(NamedTuple):
@@ -48,11 +66,28 @@ class Result(NamedTuple):
     probabilities: Sequence[float] | None = None
     usage: Mapping[str, float] | None = None
     """What the call took, such as tokens, and `cost` in dollars."""
-    raw: Any = None
+    model: str | None = None
+    """The version that a server says has answered."""
+    signals: Mapping[str, float] | None = None
+    """What a judge says of the whole list: `none`, `any`, and its `pick` with a `confidence`."""
 
     @property
     def reported(self) -> Sequence[float]:
         return self.scores if self.probabilities is None else self.probabilities
+
+
+class Response(NamedTuple):
+    """A server's raw reply to one call."""
+
+    body: str
+    usage: Mapping[str, float]
+    model: str | None
+
+
+class ResponseLog(Protocol):
+    def get(self, call: str) -> Response | None: ...
+
+    def put(self, call: str, query: str, response: Response, *, readable: bool) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -64,6 +99,7 @@ class Traits:
     high: float = math.inf
     probabilities: bool = False
     noise: float = DEFAULT_NOISE
+    confidence: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +110,7 @@ class Dependencies:
     libraries: Sequence[str] = ()
     complete: bool = True
     """If not, a few cached scores are checked live on each run."""
+    parts: Sequence[Scorer] = ()
 
 
 @dataclass(frozen=True)
@@ -99,6 +136,9 @@ class Scorer(ABC):
     engine: ClassVar[tuple[str, ...]] = ()
     """Patterns for the other files in this package that compute the kind's scores."""
 
+    remote = False
+    log: ResponseLog | None = None
+
     def __init__(self, name: str, settings: ScorerSettings, home: Home) -> None:
         self.name, self.settings, self.home = name, settings, home
 
@@ -112,6 +152,22 @@ class Scorer(ABC):
     def dependencies(self, *, fetch: bool = True) -> Dependencies | None:
         """None when they are unknown, and so nothing may be cached. Without `fetch`, what is on disk."""
         return None
+
+    @contextmanager
+    def saving_to(self, log: ResponseLog) -> Iterator[None]:
+        self.log = log
+        try:
+            yield
+        finally:
+            self.log = None
+
+    def forecast(self, requests: Sequence[Request]) -> str:
+        """What these requests are likely to cost, if they cost anything."""
+        return ""
+
+    def special_tokens(self) -> tuple[str, ...]:
+        """Text that has a meaning of its own to the model, if that is known."""
+        return ()
 
     def as_shipped(self) -> Self:
         """This scorer as the user's application runs it."""
@@ -174,9 +230,17 @@ class Scorer(ABC):
         (result,) = self.results([Request(query, list(docs))])
         return result
 
-    def fault(self, request: Request, what: str, remedy: str, detail: str = "") -> RankgateError:
+    def fault(self, request: Request, what: str, remedy: str, detail: str = "") -> ScoringError:
         where = f" on query '{request.name}'" if request.name else ""
-        return RankgateError(f"scorer '{self.name}' {what}{where}", remedy, detail=detail)
+        return ScoringError(f"scorer '{self.name}' {what}{where}", remedy, detail=detail)
+
+    def failure(self, failed: Sequence[tuple[Request, QueryFailedError]]) -> ScoringError:
+        names, first = some(request.name for request, _ in failed if request.name), failed[0][1]
+        cause = (
+            f"scorer '{self.name}' failed on {queries(len(failed))}{names and f' ({names})'}: {first.what}"
+        )
+        remedy = "A failed query is never left out of a mean. The next run repeats only those that failed."
+        return ScoringError(cause, remedy, detail=first.detail)
 
     def _check(self, request: Request, scores: Sequence[float]) -> None:
         if len(scores) != len(request.docs):

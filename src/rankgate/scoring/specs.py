@@ -11,6 +11,7 @@ from rankgate.config import Document, validate
 from rankgate.errors import RankgateError
 from rankgate.layout import find_suite, starter_suite
 from rankgate.scoring.checkpoint import Checkpoint
+from rankgate.scoring.kinds.endpoint import DIALECTS
 from rankgate.scoring.replay import FIRST_STAGE, Replay, RunFileSettings
 from rankgate.scoring.scorer import Home, Scorer, ScorerSettings
 from rankgate.words import suggest
@@ -20,6 +21,11 @@ KINDS = {
     "qwen3": "rankgate.scoring.kinds.qwen3:Qwen3",
     "rerankers": "rankgate.scoring.kinds.rerankers:Rerankers",
     "python": "rankgate.scoring.kinds.python:PythonScorer",
+    "jev": "rankgate.scoring.kinds.judged:Jev",
+    "chat": "rankgate.scoring.kinds.judged:Chat",
+    "local-judge": "rankgate.scoring.kinds.judged:LocalJudge",
+    "cascade": "rankgate.scoring.kinds.cascade:Cascade",
+    **dict.fromkeys(DIALECTS, "rankgate.scoring.kinds.endpoint:Endpoint"),
 }
 System: TypeAlias = Scorer | Replay
 

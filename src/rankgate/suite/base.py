@@ -54,10 +54,16 @@ class Base(Suite):
         return self._suite.current(source)
 
     def score(
-        self, subject: Subject, scorer: Scorer, requests: list[Request], part: str = ""
+        self,
+        subject: Subject,
+        scorer: Scorer,
+        requests: list[Request],
+        part: str = "",
+        *,
+        cached: bool = True,
     ) -> list[Result]:
         if scorer.settings.recorded:
-            return super().score(subject, scorer, requests, part)
+            return super().score(subject, scorer, requests, part, cached=cached)
         self.progress.say(f"scoring with {scorer.name} at {self.ref}")
         with start(scorer, requests, self.place) as worker:
             scores = worker.ask("score", cache=str(self.cache.root))

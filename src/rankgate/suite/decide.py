@@ -19,16 +19,20 @@ from rankgate.judging import guardrails
 from rankgate.judging.decision import Decision, Ground, Side
 from rankgate.judging.guardrails import FASTER, Footprint, Observed, Slice
 from rankgate.judging.latency import Ratio, Timing
+from rankgate.judging.readings import FIGURES
 from rankgate.judging.regression import EPSILON, Change
 from rankgate.judging.standings import floor_and_ceiling
 from rankgate.judging.verdict import Comparison, Goal, compare
+from rankgate.probes.probes import applies
 from rankgate.reports.standings import caveats
 from rankgate.scoring.keys import file_hashes, library_versions
+from rankgate.scoring.price import cost_of
 from rankgate.scoring.replay import FIRST_STAGE
 from rankgate.suite import defaults
 from rankgate.suite.contest import Contest
 from rankgate.suite.pins import require_pinned_query, stated_floor
 from rankgate.suite.plan import Subject
+from rankgate.suite.probes import measure
 from rankgate.suite.suite import Suite
 from rankgate.suite.timing import in_turns, sample, stopwatch
 
@@ -55,7 +59,12 @@ class Decider:
         profile = self.profile
         differences = [(name, self.contest.difference(name, self.incumbent)) for name in challengers]
         comparisons = compare(self.incumbent, differences, profile.metric, profile.margin, profile.goal)
-        timed = always_time or self.budgets.needs_timing or profile.goal is Goal.NO_WORSE
+        timed = (
+            always_time
+            or self.budgets.needs_timing
+            or self.budgets.max_cost_per_1000 is not None
+            or profile.goal is Goal.NO_WORSE
+        )
         against = [] if self.incumbent in self.suite.without_spec else ["--incumbent", self.incumbent]
         command = shlex.join(["rankgate", "decide", *challengers, "--profile", self.name, *against])
         return [self._decision(comparison, command, timed=timed) for comparison in comparisons]
@@ -104,6 +113,10 @@ class Decider:
     def _side(self, name: str, timing: Timing | None) -> Side:
         suite, standings = self.suite, self.contest.standings(name)
         costs = [suite.cost(Subject(name, source)) for source in standings]
+        if None in costs and timing:  # A local model's cost is its time at an hourly rate.
+            costs = [
+                cost_of({"seconds": timing.mean_ms}, suite.system(name).settings.price)
+            ]  # 1,000 queries.
         answerable = {
             source: [query for query, each in lists.lists.items() if each.answerable]
             for source, lists in self.contest.candidates.items()
@@ -180,7 +193,24 @@ class Decider:
             regressions_fixed=list(dict.fromkeys(fixed)),
             regressions_new=list(dict.fromkeys(new)),
             latency=ratio,
+            probes=dict(self._probes(challenger)),
         )
+
+    def _probes(self, challenger: str) -> Iterator[tuple[str, tuple[float, float]]]:
+        def mean(scorer: str, figure: str) -> float | None:
+            probe = FIGURES[figure].probe
+            if not applies(probe, self.suite.system(scorer)):
+                return None
+            readings = [
+                measure(self.suite, Subject(scorer, source), probe) for source in self.contest.candidates
+            ]
+            values = [reading.figures[figure] for reading in readings if figure in reading.figures]
+            return fmean(values) if len(values) == len(readings) else None
+
+        for figure in self.budgets.max_probe_worsening or ():
+            before, now = mean(self.incumbent, figure), mean(challenger, figure)
+            if before is not None and now is not None:
+                yield figure, (before, now)
 
     def _grounds(self) -> Iterator[tuple[str, Ground]]:
         for source, lists in self.contest.candidates.items():

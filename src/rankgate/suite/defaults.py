@@ -14,7 +14,7 @@ from rankgate.judging.decision import Decision
 from rankgate.reports.summary import Section
 from rankgate.reports.text import wrap
 from rankgate.scoring.keys import differences, file_hashes
-from rankgate.scoring.kinds.pretrained import Pretrained
+from rankgate.scoring.kinds.pretrained import Checkpointed
 from rankgate.scoring.replay import FIRST_STAGE
 from rankgate.scoring.scorer import Home
 from rankgate.scoring.specs import build
@@ -39,7 +39,7 @@ _FILE = Path("baselines/defaults.jsonl")
 def identity(suite: Suite, spec: str) -> dict[str, Any]:
     """What a default is. A model in a folder has no revision, so its files stand for one."""
     system = suite.system(spec)
-    if isinstance(system, Pretrained) and system.home.find(system.settings.model):
+    if isinstance(system, Checkpointed) and system.home.find(system.settings.model):
         return system.settings.identity() | {"files": digest(file_hashes(system.dependencies(), suite.cache))}
     return system.settings.identity()
 

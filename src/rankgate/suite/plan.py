@@ -151,6 +151,9 @@ class Plan:
     def files_in_use(self) -> set[Path]:
         files = {self.candidates_file(source) for source in self.sources}
         files |= {self.baseline_file(subject) for subject in self.subjects}
+        files |= {
+            self.baseline_file(subject, "probes") for subject in self.subjects if self.settings.probes.run
+        }
         return files | {
             self.baseline_file(subject, "pins") for subject in self.subjects if self.pins(subject)
         }

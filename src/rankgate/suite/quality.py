@@ -12,7 +12,7 @@ from rankgate.judging.regression import EPSILON, Change, Regression, lowered
 from rankgate.judging.standings import Standing, floor_and_ceiling
 from rankgate.metrics.measures import NDCG_10, Metric
 from rankgate.reports.moves import moved_queries, one_line
-from rankgate.reports.standings import caveats, lift
+from rankgate.reports.standings import caveats, cost_line, lift
 from rankgate.reports.summary import Section
 from rankgate.reports.text import table, wrap
 from rankgate.runs import Run, is_all_tied
@@ -206,6 +206,8 @@ class Quality:
         notes = caveats(standing)
         if suite.system(subject.scorer).settings.kind != FIRST_STAGE:
             notes.append(lift(str(subject), standing.minus(self.floor, NDCG_10)))
+        if (cost := suite.cost(subject)) or getattr(suite.system(subject.scorer), "remote", False):
+            notes.append(cost_line(str(subject), cost))
         if gains := [m for m in suite.plan.metrics if regression.mean(m).delta > EPSILON]:
             notes.append(
                 f"{subject}: baseline out of date, as {gains[0]} rose by {regression.mean(gains[0]).delta:.4f}. "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import Any
 from rankgate.config import Settings
 from rankgate.errors import RankgateError
 from rankgate.git import git
+from rankgate.judging.readings import FIGURES
 from rankgate.metrics.measures import Metric
 from rankgate.reports.summary import Section
 from rankgate.scoring.keys import differences
+from rankgate.suite import probes
 from rankgate.suite.base import Base
 from rankgate.suite.baselines import read_baseline
 from rankgate.suite.defaults import read_defaults
@@ -49,6 +52,11 @@ def review(suite: Suite, base: Base) -> list[str]:
 
 def _lowered_baselines(suite: Suite, base: Base) -> Iterator[str]:
     for subject in base.plan.subjects:
+        files = [each.plan.baseline_file(subject, "probes") for each in (base, suite)]
+        if all(path.exists() for path in files):
+            before, now = (probes.FORMAT.read(path)[0].reasons for path in files)
+            for reason in now[len(before) :]:
+                yield f"Lowered the probes baseline of {subject}: {'; '.join(reason.lowered)}. Reason: {reason.reason}"
         for part in ("quality", "pins"):
             old_file, new_file = (each.plan.baseline_file(subject, part) for each in (base, suite))
             if not (old_file.exists() and new_file.exists()):
@@ -78,12 +86,22 @@ def _loosened(suite: Suite, base: Base) -> Iterator[str]:
         ("scorer", old.scorers, new.scorers),
         ("dataset", base.plan.sources, suite.plan.sources),
         ("metric", old.quality.metrics, new.quality.metrics),
+        ("probe", old.probes.run, new.probes.run),
         ("profile", old.profiles, new.profiles),
         ("gate file", _gate_files(base), _gate_files(suite)),
     ):
         yield from (f"the {kind} {name} is no longer gated" for name in before if name not in now)
     yield from _limits("quality", old.quality, new.quality)
     yield from _limits("latency", old.latency, new.latency)
+    for name, figure in FIGURES.items():
+        was_allowed, allowed = (
+            p.max_worsening.get(name, p.default_worsening) for p in (old.probes, new.probes)
+        )
+        was_limit, limit = (each.probes.limits.get(name, -figure.better * math.inf) for each in (old, new))
+        if figure.probe in old.probes.run and (
+            allowed > was_allowed or figure.better * (was_limit - limit) > 0
+        ):
+            yield f"the limit on the probe figure {name}"
     for name in [name for name in old.profiles if name in new.profiles]:
         was, now_is = old.profiles[name], new.profiles[name]
         yield from _limits(f"profiles.{name}.guardrails", was.guardrails, now_is.guardrails)

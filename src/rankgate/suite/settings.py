@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from rankgate.candidates.stages import StageSettings
 from rankgate.config import Name, OneOrMore, Settings, Version
 from rankgate.datasets.dataset import DatasetSettings
 from rankgate.judging.guardrails import Budgets, MetricName, Share
+from rankgate.judging.readings import FIGURES, FigureName, ProbeName
 from rankgate.judging.verdict import DEFAULT_MARGIN, Goal
 from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10
 
@@ -35,6 +36,22 @@ class LatencySettings(Settings):
     max_rounds: Annotated[int, Field(ge=3)] = 20
     replaces: dict[str, str] = {}
     """For a scorer that the base commit lacks: its name there, or `nothing`."""
+
+
+class ProbeSettings(Settings):
+    run: OneOrMore[ProbeName] = []
+    default_worsening: NonNegativeFloat = 0.02
+    max_worsening: dict[FigureName, NonNegativeFloat] = {}
+    limits: dict[FigureName, float] = {}
+    queries: PositiveInt = 20
+    negation_pairs: str | None = None
+
+    @model_validator(mode="after")
+    def _limits_are_measured(self) -> Self:
+        for name in self.limits:
+            if FIGURES[name].probe not in self.run:
+                raise ValueError(f"a limit on {name} needs {FIGURES[name].probe} under `run`")
+        return self
 
 
 class Scope(Settings):
@@ -81,6 +98,7 @@ class SuiteSettings(Settings):
     scorers: Annotated[OneOrMore[str], Field(min_length=1)]
     quality: QualitySettings = QualitySettings()
     latency: LatencySettings = LatencySettings()
+    probes: ProbeSettings = ProbeSettings()
     expectations: list[Expectation] | None = None
     profiles: dict[Name, Profile] = {}
 

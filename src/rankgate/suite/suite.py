@@ -22,7 +22,7 @@ from rankgate.reports.text import may_show_text, wrap
 from rankgate.runs import Run
 from rankgate.scoring.recorded import Recording
 from rankgate.scoring.replay import Replay
-from rankgate.scoring.runner import Runner, effective_noise, requests_for, to_run
+from rankgate.scoring.runner import Runner, cost_per_1000, effective_noise, requests_for, to_run
 from rankgate.scoring.scorer import Request, Result, Scorer
 from rankgate.scoring.specs import System, resolve
 from rankgate.suite.plan import Plan, Source, Subject
@@ -117,21 +117,24 @@ class Suite:
         return self.once(("results", subject), lambda: self.score(subject, scorer, requests()))
 
     def cost(self, subject: Subject) -> float | None:
-        """Dollars for 1,000 queries. None unless the scorer reports it for every query."""
+        """Dollars for 1,000 queries. None if that is unknown."""
         system = self.system(subject.scorer)
         if isinstance(system, Replay):
             return None if system.path else 0.0
-        costs = [
-            (result.usage or {}).get("cost") for result in self.results(subject, system) if result.scores
-        ]
-        return None if None in costs or not costs else 1000 * sum(filter(None, costs)) / len(costs)
+        return cost_per_1000(system, self.results(subject, system))
 
     def score(
-        self, subject: Subject, scorer: Scorer, requests: list[Request], part: str = ""
+        self,
+        subject: Subject,
+        scorer: Scorer,
+        requests: list[Request],
+        part: str = "",
+        *,
+        cached: bool = True,
     ) -> list[Result]:
         """Scores from the cache, the scorer, or its recording. `part` names a set of requests of its own."""
         preface = coverage(str(subject.source), self.candidates(subject.source), show_text=self.show_text)
-        runner = Runner(scorer, self.cache, self.progress, wrap("\n".join(preface)))
+        runner = Runner(scorer, self.cache, self.progress, wrap("\n".join(preface)), cached)
         if not scorer.settings.recorded:
             return runner.score(requests)
         path = self.plan.recording_file(subject)
@@ -148,15 +151,21 @@ class Suite:
         return results
 
     def noise(self, scorer: str, run: Run) -> float:
-        system = self.system(scorer)
-        if isinstance(system, Replay):
-            return system.settings.noise or 0.0
-        return effective_noise(system, [ranking.scores for ranking in run.values()])
+        return effective_noise(self.system(scorer), [ranking.scores for ranking in run.values()])
 
-    def _candidates(self, source: Source) -> Candidates:
+    def fresh_or_frozen(self, source: Source) -> Candidates:
+        """Candidates for work that compares with nothing stored, and so need not wait for an update."""
+        frozen = self._frozen(source)
+        usable = frozen.path.exists() and not self.candidates(source).changes
+        return self.candidates(source) if usable else frozen.build()
+
+    def _frozen(self, source: Source) -> FrozenLists:
         dataset = self.settings.datasets[source.dataset]
         stage = FirstStage(self.plan.sources[source], dataset.language, self.root)
-        frozen = FrozenLists(self.plan.candidates_file(source), dataset, stage, self.root, self.cache)
+        return FrozenLists(self.plan.candidates_file(source), dataset, stage, self.root, self.cache)
+
+    def _candidates(self, source: Source) -> Candidates:
+        frozen = self._frozen(source)
         candidates, changes = frozen.refresh() if self.options.update else (frozen.load(), [])
         if changes:
             what = f"Froze the candidates of {queries(len(candidates.lists))} for {source} ({'; '.join(changes)})."

@@ -28,15 +28,29 @@ class TorchSettings(ScorerSettings):
     operational = ScorerSettings.operational | {"device", "batch_size"}
 
 
-class PretrainedSettings(TorchSettings):
+class CheckpointSettings(TorchSettings):
     revision: str | None = None
+
+
+class PretrainedSettings(CheckpointSettings):
     max_tokens: Annotated[int, Field(ge=8)] | None = None
     ships: Literal["stock", "rankgate"] = "stock"
 
     operational = TorchSettings.operational | {"ships"}
 
 
-class Pretrained(Scorer):
+class Checkpointed(Scorer):
+    settings: CheckpointSettings
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.settings.model, self.settings.revision, self.home)
+
+    def dependencies(self, *, fetch: bool = True) -> Dependencies:
+        return Dependencies(self.checkpoint.files(fetch=fetch), ("torch", "transformers", "tokenizers"))
+
+
+class Pretrained(Checkpointed):
     settings_type: ClassVar[type[ScorerSettings]] = PretrainedSettings
     settings: PretrainedSettings
     engine = ("local/*.py",)
@@ -46,16 +60,12 @@ class Pretrained(Scorer):
     @abstractmethod
     def build_model(self) -> PairModel: ...
 
-    @cached_property
-    def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self.settings.model, self.settings.revision, self.home)
-
     @property
     def traits(self) -> Traits:
         return Traits(noise=self.noise(NOISE[self.settings.precision]))
 
-    def dependencies(self, *, fetch: bool = True) -> Dependencies:
-        return Dependencies(self.checkpoint.files(fetch=fetch), ("torch", "transformers", "tokenizers"))
+    def special_tokens(self) -> tuple[str, ...]:
+        return (" ".join(self.model.tokenizer.all_special_tokens),)
 
     def as_shipped(self) -> Self:
         _ = self._loaded

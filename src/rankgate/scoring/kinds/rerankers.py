@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import JsonValue
+from pydantic import AfterValidator, JsonValue
 
 from rankgate.errors import RankgateError
 from rankgate.scoring.checkpoint import Checkpoint, needs_local_extra
 from rankgate.scoring.kinds.cross_encoder import refuse_qwen3
 from rankgate.scoring.kinds.pretrained import NOISE, TorchSettings
+from rankgate.scoring.remote.keys import read_key, valid_variable
 from rankgate.scoring.scorer import Dependencies, Request, Result, Scorer, Traits
 from rankgate.scoring.usercode import describe
 
@@ -24,7 +24,7 @@ _POINTWISE_TYPES = ("cross-encoder", "t5", "flashrank", "upr")
 class RerankersSettings(TorchSettings):
     model_type: str = "cross-encoder"
     args: dict[str, JsonValue] = {}
-    api_key_env: str | None = None
+    api_key_env: Annotated[str, AfterValidator(valid_variable)] | None = None
     pointwise: bool | None = None
 
     operational = TorchSettings.operational | {"api_key_env", "pointwise"}
@@ -103,9 +103,7 @@ class Rerankers(Scorer):
 
     @property
     def _key(self) -> str:
-        if not (key := os.environ.get(self.settings.api_key_env or "", "").strip()):
-            raise RankgateError(f"scorer '{self.name}' has no API key", f"Set {self.settings.api_key_env}.")
-        return key
+        return read_key(self.settings.api_key_env or "", self.name)
 
     def _describe(self, error: Exception) -> str:
         return describe(error).replace(self._key, "[key]") if self.settings.api_key_env else describe(error)

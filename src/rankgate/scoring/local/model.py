@@ -22,6 +22,7 @@ _TRIAL = (
 
 class PairModel(ABC):
     network: Any
+    tokenizer: Any
     stock_batch_size: int
     tolerance: float
     """How far the packed pass may be from the stock one."""

@@ -59,7 +59,8 @@ def start(scorer: Scorer, requests: Sequence[Request], place: Place) -> Iterator
     paths = [
         str(Path(entry).resolve()) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry
     ]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+    # Idle threads that spin would take cores from the scorer whose turn it is, and make a busy machine far noisier.
+    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONPATH": os.pathsep.join(paths)}
     with tempfile.TemporaryFile() as log:
         try:
             process = subprocess.Popen(

@@ -1,0 +1,5 @@
+version: 1
+kind: jev
+model: jev-latest
+strategy: cascade
+price: {as_of: 2026-09-30, per_million_input_tokens: 0.042}

@@ -1,0 +1,4 @@
+version: 1
+kind: local-judge
+model: Qwen/Qwen2.5-1.5B-Instruct
+strategy: pair

@@ -1,0 +1,68 @@
+"""A probe's figures, and which way each of them is worse."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import AfterValidator
+
+from rankgate.stored import Record
+from rankgate.words import suggest
+
+ProbeName = Literal[
+    "nothing-relevant", "calibration", "confidence", "negation", "order", "ties", "repeatability"
+]
+
+
+class Figure(NamedTuple):
+    probe: str
+    better: int
+    """+1 if more is better, -1 if less is."""
+    relative: bool = False
+    """In the scorer's own units, so a change counts as a share of the value before."""
+
+
+FIGURES = {
+    "auroc": Figure("nothing-relevant", +1),
+    "none_auroc": Figure("nothing-relevant", +1),
+    "any_auroc": Figure("nothing-relevant", +1),
+    "false_accept_rate": Figure("nothing-relevant", -1),
+    "ece": Figure("calibration", -1),
+    "confidence_ece": Figure("confidence", -1),
+    "pick_accuracy": Figure("confidence", +1),
+    "paired_accuracy": Figure("negation", +1),
+    "reversed_top_changes": Figure("order", -1),
+    "tied_top_share": Figure("ties", -1),
+    "zero_score_share": Figure("ties", -1),
+    "ndcg_tie_range": Figure("ties", -1),
+    "gap": Figure("ties", +1, relative=True),
+    "mean_drift": Figure("repeatability", -1),
+    "repeat_top_changes": Figure("repeatability", -1),
+}
+"""Those that can be gated. Others, such as the threshold, are only shown."""
+
+
+def _known_figure(name: str) -> str:
+    if name not in FIGURES:
+        raise ValueError(f"unknown figure '{name}'. {suggest(name, FIGURES)}")
+    return name
+
+
+FigureName = Annotated[str, AfterValidator(_known_figure)]
+
+
+class Reading(Record):
+    probe: str = ""
+    hash: str
+    """Of what was measured."""
+    size: int
+    figures: dict[str, float]
+    curves: dict[str, list[list[float]]] = {}
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {value:.4g}" for name, value in self.figures.items())
+
+
+def worsening(figure: str, before: float, now: float) -> float:
+    kind = FIGURES[figure]
+    return kind.better * (before - now) / (abs(before) or 1 if kind.relative else 1)

@@ -1,0 +1,1 @@
+"""Measurements of a scorer that ranking metrics do not show."""

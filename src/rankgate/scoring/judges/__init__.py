@@ -1,0 +1,1 @@
+"""Judges answer questions about passages, and strategies turn answers into scores. Neither knows the other."""

@@ -1,0 +1,1 @@
+"""Calling a server: keys, retries, limits and spending."""

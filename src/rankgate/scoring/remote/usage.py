@@ -1,0 +1,51 @@
+"""What a call used, under one set of names whichever server reports it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+from rankgate.words import excerpt
+
+_IN_BODY = {
+    "cost": ["usage.cost"],
+    "input_tokens": ["usage.input_tokens", "usage.prompt_tokens", "usage.total_tokens", "total_tokens"],
+    "output_tokens": ["usage.output_tokens", "usage.completion_tokens"],
+    "search_units": ["usage.search_units", "meta.billed_units.search_units"],
+    "server_seconds": ["e2e_latency"],
+}
+_IN_HEADERS = {
+    "x-compute-tokens": ("input_tokens", 1),
+    "x-total-time": ("server_seconds", 0.001),
+    "openai-processing-ms": ("server_seconds", 0.001),
+    "x-envoy-upstream-service-time": ("server_seconds", 0.001),
+}
+
+
+def reported_usage(reply: Any, headers: Mapping[str, str]) -> tuple[dict[str, float], str | None]:
+    """The usage, and the version of the model that answered."""
+    usage: dict[str, float] = {}
+    for name, paths in _IN_BODY.items():
+        for path in paths:
+            with suppress(LookupError, TypeError, ValueError):
+                usage.setdefault(name, float(reduce(getitem, path.split("."), reply)))
+    for header, (name, unit) in _IN_HEADERS.items():
+        with suppress(KeyError, ValueError):
+            usage.setdefault(name, float(headers[header]) * unit)
+    model = reply.get("model") if isinstance(reply, dict) else None
+    sound = {name: value for name, value in usage.items() if math.isfinite(value) and value >= 0}
+    return sound, excerpt(model, 100) if isinstance(model, str) else None
+
+
+def estimated_usage(size: int, calls: int = 1) -> dict[str, float]:
+    """On the high side for English, which has about four bytes to a token."""
+    return {
+        "input_tokens": size / 3,
+        "output_tokens": 16 * calls + size / 200,
+        "search_units": calls,
+        "seconds": 0,
+    }

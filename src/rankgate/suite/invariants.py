@@ -1,0 +1,44 @@
+"""The invariants as gates, with the suite's own labels as the ground for sense."""
+
+from __future__ import annotations
+
+import shlex
+from functools import partial
+
+from rankgate.invariants.examination import Examination
+from rankgate.invariants.ground import Ground
+from rankgate.reports.invariants import explanation
+from rankgate.reports.summary import Section
+from rankgate.suite.finding import Finding
+from rankgate.suite.suite import Suite
+
+
+def suite_ground(suite: Suite, seed: int = 0) -> Ground:
+    """Needs no frozen lists, so that a scorer can be checked before anything is recorded."""
+    datasets = {source.dataset: source for source in reversed(suite.plan.sources)}
+    ground = Ground.of([suite.fresh_or_frozen(source) for source in datasets.values()], seed)
+    if not ground.own:
+        suite.note(
+            Section.NOTES, "ground", "Too few labels to judge sense, so built-in English cases were used."
+        )
+    return ground
+
+
+def check_invariant(suite: Suite, name: str, check: str) -> Finding:
+    scorer = suite.live(name)
+    assert scorer
+    exam = suite.once(
+        (Examination, name), partial(Examination, scorer, partial(suite_ground, suite), suite.progress)
+    )
+    outcome = exam.outcome(check)
+    if outcome.failed:
+        title = f"{name} fails the invariant {check}"
+        again = ["Fix the scorer, then:", f"  rankgate check {shlex.quote(name)}"]
+        return Finding.failure([title, *explanation(outcome, show_text=suite.show_text), *again])
+    if outcome.fault:
+        suite.note(
+            Section.NOTES,
+            f"invariant {name} {check}",
+            f"Warning for {name}: {outcome.fault.what} {outcome.fault.cause}",
+        )
+    return Finding(True)

@@ -1,0 +1,59 @@
+"""One scorer on one set of candidates, with no suite and nothing stored but the cache."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rankgate.cache import Cache
+from rankgate.candidates.lists import Candidates
+from rankgate.errors import RankgateError
+from rankgate.judging.readings import Reading
+from rankgate.probes.probes import PROBES, Bench, applies
+from rankgate.progress import Progress
+from rankgate.runs import Run
+from rankgate.scoring.replay import Replay
+from rankgate.scoring.runner import Runner, cost_per_1000, effective_noise, requests_for, to_run
+from rankgate.scoring.scorer import Request, Result, Scorer
+from rankgate.scoring.specs import System
+from rankgate.words import suggest
+
+
+def chosen_probes(names: Sequence[str]) -> list[str]:
+    for name in set(names) - {"all", *PROBES}:
+        raise RankgateError(f"unknown probe '{name}'", suggest(name, ["all", *PROBES]))
+    return [name for name in PROBES if name in names or "all" in names]
+
+
+@dataclass
+class Trial:
+    system: System
+    candidates: Candidates
+    cache: Cache
+    progress: Progress
+
+    @cached_property
+    def run(self) -> Run:
+        if isinstance(self.system, Replay):
+            return self.system.rerank(self.candidates)
+        return to_run(self.candidates, self.results)
+
+    @cached_property
+    def results(self) -> list[Result]:
+        return self._score(requests_for(self.candidates), "lists")
+
+    @property
+    def cost(self) -> float | None:
+        return cost_per_1000(self.system, self.results) if isinstance(self.system, Scorer) else None
+
+    def probe(self, names: Sequence[str]) -> dict[str, Reading]:
+        """Those of the probes that apply to this scorer."""
+        system, scores = self.system, [ranking.scores for ranking in self.run.values()]
+        bench = Bench(self.candidates, self.run, self._score, effective_noise(system, scores))
+        return {name: PROBES[name](bench) for name in names if applies(name, system)}
+
+    def _score(self, requests: list[Request], part: str = "", *, cached: bool = True) -> list[Result]:
+        assert isinstance(self.system, Scorer)
+        runner = Runner(self.system, self.cache, self.progress, cached=cached)
+        return runner.score(requests) if part else self.results
