@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: gates test lint server-test
+.PHONY: gates test lint bench server-test
 
 gates: .venv/installed
 	$(BIN)/pytest gates $(ARGS)
@@ -15,6 +15,19 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# DATA is a folder of BEIR collections; docs/speed.md names them. About half an hour on two cores.
+DATA ?= $(RANKGATE_TEST_DATA)
+bench: .venv/installed
+	$(BIN)/python -m pip install --quiet ranx
+	$(BIN)/python benchmarks/cross_encoder.py $(DATA)
+	$(BIN)/python benchmarks/qwen3.py $(DATA)
+	$(BIN)/python benchmarks/compare.py
+	$(BIN)/python benchmarks/unchanged.py $(DATA)
+	$(BIN)/python benchmarks/judges.py
+	$(BIN)/python benchmarks/growth.py
+	$(BIN)/python benchmarks/million.py
 
 # Infinity pins older libraries, so it gets an environment of its own.
 server-test: .venv/installed .venv/infinity/installed
@@ -29,5 +42,5 @@ server-test: .venv/installed .venv/infinity/installed
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "$(TORCH)"
-	$(BIN)/python -m pip install --quiet --editable ".[local,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[local,datasets,ray,dev]"
 	touch $@

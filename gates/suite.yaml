@@ -7,7 +7,7 @@ publish_text: true
 datasets:
   builtin:
     path: fixtures/builtin
-    language: english
+    attribution: rankgate's built-in dataset, model-labelled
 
 first_stages:
   bm25:

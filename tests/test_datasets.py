@@ -17,8 +17,8 @@ from project import REPOSITORY
 
 
 def candidates(path, stage=None, language="english", **settings):
-    dataset = load_dataset(DatasetSettings(path=str(path), **settings), Path())
-    return build_candidates(dataset, FirstStage(StageSettings(**stage or {}), language, Path()))
+    dataset = load_dataset(DatasetSettings(path=str(path), language=language, **settings), Path())
+    return build_candidates(dataset, FirstStage(StageSettings(**stage or {}), Path.cwd()))
 
 
 def beir(project, corpus, queries, qrels):

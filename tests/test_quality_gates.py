@@ -208,7 +208,7 @@ def test_a_recorded_scorer_replays_and_fails_when_it_or_the_data_changes(project
 def test_a_real_model_is_cached_without_torch_and_a_short_cut_fails(project):
     shutil.copytree(REPOSITORY / "fixtures/builtin", project.root / "data")
     project.rankgate("init", "--dataset", "data", "--scorer", MINILM).passed()
-    project.edit("gates/suite.yaml", "language: english", "limit: 12")
+    project.edit("gates/suite.yaml", "path: data", "path: data\n    limit: 12")
     project.gates(UPDATE).passed()
     project.write("conftest.py", "import sys\nsys.modules['torch'] = sys.modules['transformers'] = None")
     project.gates(HF_HUB_OFFLINE="1").passed()

@@ -42,3 +42,11 @@ jobs:
           # The change that adds the suite has no base to be compared with.
           if git cat-file -e "$BASE:$GATES/suite.yaml"; then set -- --rankgate-base "$BASE"; fi
           pytest "$GATES" "$@"
+      - name: Report
+        if: ${{ !cancelled() }}
+        run: rankgate report --suite "$GATES" --out "$RUNNER_TEMP/report.html"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: rankgate-report
+          path: ${{ runner.temp }}/report.html

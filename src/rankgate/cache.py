@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -25,6 +26,9 @@ _SCHEMAS = {
             PRIMARY KEY (scorer, query, document)
         ) WITHOUT ROWID;
     """,
+    "embeddings": """
+        CREATE TABLE IF NOT EXISTS embeddings (model TEXT, text TEXT, vector BLOB, PRIMARY KEY (model, text));
+    """,
     "responses": """
         CREATE TABLE IF NOT EXISTS responses (
             scorer TEXT, call TEXT, reusable INTEGER, query TEXT, response TEXT,
@@ -36,6 +40,7 @@ _SCHEMAS = {
 # Smaller files are always read. So is one written just now, which could change within one clock tick.
 _REMEMBER_FROM_BYTES = 1_000_000
 _SETTLE_SECONDS = 2
+_SESSION_SECONDS = 2 * 24 * 3600
 
 
 class Cache:
@@ -63,6 +68,15 @@ class Cache:
             cause = f"the cache cannot be created ({error.strerror})"
             raise RankgateError(cause, "Set RANKGATE_CACHE to a writable folder.", path=path) from None
         return path
+
+    def session(self, *what: str) -> Cache:
+        """A cache for one run alone. Those of runs long over are removed."""
+        folder = self.folder("sessions")
+        for old in folder.glob("*/"):
+            with suppress(OSError):
+                if time.time() - old.stat().st_mtime > _SESSION_SECONDS:
+                    shutil.rmtree(old)
+        return Cache(folder / digest(what))
 
     def lock(self, *what: str) -> FileLock:
         """Lets one process at a time do a piece of work, so the others can reuse its result."""

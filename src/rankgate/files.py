@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import hashlib
+import io
 import json
 import os
 import uuid
@@ -17,14 +18,32 @@ from typing import IO, Any
 from rankgate.errors import RankgateError
 
 MAX_LINE_CHARS = 16_000_000
+MAX_GZIP_RATIO = 200
+
+
+class _Gzip(gzip.GzipFile):
+    """Text packs to about a tenth. A file that unpacks to far more would only fill the memory."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return (
+            b"".join(iter(partial(self.read1, 1 << 20), b""))
+            if size is None or size < 0
+            else super().read(size)
+        )
+
+    def read1(self, size: int = -1) -> bytes:
+        if self.myfileobj and self.tell() > max(8_000_000, MAX_GZIP_RATIO * self.myfileobj.tell()):
+            cause = f"it unpacks to more than {MAX_GZIP_RATIO} times its size, which is the limit"
+            raise RankgateError(cause, "If it is sound, unpack it first.", path=self.name)
+        return super().read1(size)
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[IO[str]]:
     """Open UTF-8 text, gzipped if its name says so, and explain any failure to read it."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
+        raw = _Gzip(path) if path.suffix.lower() == ".gz" else path.open("rb")
+        with io.TextIOWrapper(raw, encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
         raise RankgateError("this is not UTF-8 text", "Save the file as UTF-8.", path=path) from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from rankgate.errors import RankgateError
@@ -64,3 +65,17 @@ def check_out(top: Path, commit: str, scratch: Path) -> Path:
 def ignored(top: Path) -> list[str]:
     listing = git(top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return [name.rstrip("/") for name in listing.split("\0") if name]
+
+
+def first_lines(path: Path, most: int) -> list[tuple[str, str, str]]:
+    """Commit, Unix time and the file's first line, for the last commits that changed it. Oldest first."""
+    if not (top := repository_of(path)):
+        return []
+    name, found = path.resolve().relative_to(top).as_posix(), []
+    with suppress(RankgateError):
+        for entry in git(
+            top, "log", f"-{most}", "--diff-filter=AM", "--format=%h %ct", "--", name
+        ).splitlines():
+            commit, time = entry.split()
+            found.append((commit, time, git(top, "show", f"{commit}:{name}").partition("\n")[0]))
+    return found[::-1]

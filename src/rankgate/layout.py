@@ -1,10 +1,13 @@
-"""Where a suite keeps its files."""
+"""Where a suite is, and where its relative paths start."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 SUITE_FILE = Path("gates/suite.yaml")
+BUILT_IN = "fixtures/builtin"
 
 
 def find_suite(start: Path) -> Path | None:
@@ -17,3 +20,17 @@ def starter_suite() -> Path:
     """The suite that `init` copies: inside the wheel, or the repository itself in a source checkout."""
     package = Path(__file__).parent
     return package / "starter" if (package / "starter").is_dir() else package.parents[1]
+
+
+@dataclass(frozen=True)
+class Home:
+    """The folders that a scorer's relative paths start from: its suite, then its own file's folder."""
+
+    folders: tuple[Path, ...]
+
+    def find(self, name: str) -> Path | None:
+        paths = (folder / Path(name).expanduser() for folder in self.folders)
+        return next((path for path in paths if path.exists()), None)
+
+    def also(self, folders: Sequence[str]) -> Home:
+        return Home((*self.folders, *((self.folders[0] / folder).resolve() for folder in folders)))

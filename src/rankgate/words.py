@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -31,6 +32,14 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean '{close[0]}'?" if close else f"Choose from: {some(known, 20) or '(none)'}."
 
 
+def differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    return [
+        f"{key}: {before.get(key, 'unset')} -> {now.get(key, 'unset')}"
+        for key in sorted(before.keys() | now.keys())
+        if before.get(key) != now.get(key)
+    ]
+
+
 def excerpt(text: str, width: int = 70) -> str:
     folded = " ".join(text.split())
     return folded if len(folded) <= width else folded[: width - 3] + "..."
@@ -44,3 +53,8 @@ def printable(text: str) -> str:
 def slug(name: str) -> str:
     """A name that is safe as a file name and in a test id."""
     return re.sub(r"[^\w.+-]+", "-", name).strip("-.") or "unnamed"
+
+
+def without_spaces(name: str) -> str:
+    """An id that a run file can hold."""
+    return re.sub(r"\s", lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,11 @@ from rankgate.cache import Cache
 from rankgate.candidates.lists import CandidateList, Candidates
 from rankgate.candidates.stages import FirstStage
 from rankgate.datasets.dataset import Dataset, DatasetSettings
-from rankgate.datasets.load import dataset_files, load_dataset
+from rankgate.datasets.load import dataset_files, language_of, load_dataset
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.stored import Format, Record
-from rankgate.words import queries, some
+from rankgate.words import differences, queries, some
 
 
 class _Header(Record):
@@ -51,11 +52,17 @@ class FrozenLists:
     root: Path
     cache: Cache
 
+    @property
+    def description(self) -> dict[str, Any]:
+        return self.stage.description(language_of(self.settings))
+
     def load(self) -> Candidates:
         """The frozen lists. If the dataset has changed since, only the lists that are still the same."""
         return self._remembered(lambda: self._thaw(load_dataset(self.settings, self.root)))
 
-    def build(self) -> Candidates:
+    @cached_property
+    def built(self) -> Candidates:
+        """What the first stage gives today."""
         return build_candidates(load_dataset(self.settings, self.root), self.stage)
 
     def refresh(self) -> tuple[Candidates, list[str]]:
@@ -65,9 +72,12 @@ class FrozenLists:
             if self.path.exists():
                 current = self.load()
                 if not (changes := current.changes):
-                    return current, []
-            built = self.build()
-            header = _Header(hash=built.hash, first_stage=self.stage.description, sources=built.sources)
+                    if self.stage.is_opaque and self.built.hash != current.hash:
+                        changes = ["the retriever returns other lists"]
+                    else:
+                        return current, []
+            built = self.built
+            header = _Header(hash=built.hash, first_stage=self.description, sources=built.sources)
             rows = (
                 _Row(query=name, hash=each.hash, candidates=each.ids, spares=each.spares)
                 for name, each in built.lists.items()
@@ -94,9 +104,7 @@ class FrozenLists:
         changes = []
         if files := sorted({name for name, _ in sources.items() ^ header.sources.items()}):
             changes.append(f"files that differ: {some(files)}")
-        for key, value in self.stage.description.items():
-            if header.first_stage.get(key) != value:
-                changes.append(f"first stage {key}: {header.first_stage.get(key)} -> {value}")
+        changes += [f"first stage {line}" for line in differences(header.first_stage, self.description)]
         if touched:
             changes.append(f"{queries(len(touched))} added, removed or altered: {some(touched)}")
         return replace(Candidates.of(dataset, lists, sources), changes=changes)

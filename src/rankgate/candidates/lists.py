@@ -65,6 +65,13 @@ class Candidates:
     def only(self, queries: Iterable[str]) -> Candidates:
         return replace(self, lists={name: self.lists[name] for name in sorted(queries) if name in self.lists})
 
+    def to_depth(self, top_k: int) -> Candidates:
+        lists = {
+            n: CandidateList.of(each.query, each.ids[:top_k], [], self.passages)
+            for n, each in self.lists.items()
+        }
+        return replace(self, lists=lists)
+
     def texts(self, ids: Iterable[str]) -> list[str]:
         return [self.passages[doc] for doc in ids]
 

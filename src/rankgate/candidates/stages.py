@@ -2,73 +2,204 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import PositiveInt, model_validator
 
+from rankgate.cache import Cache
 from rankgate.candidates import bm25
+from rankgate.candidates.dense import DEFAULT_EMBEDDER, Embedder, model_files
 from rankgate.config import OneOrMore, Settings
 from rankgate.datasets.dataset import Dataset
 from rankgate.datasets.trec import read_run, require_overlap
 from rankgate.errors import RankgateError
 from rankgate.files import digest
+from rankgate.layout import Home
+from rankgate.models.checkpoint import Device
+from rankgate.progress import Progress
+from rankgate.usercode import UserCode, describe
 from rankgate.words import some
+
+Found: TypeAlias = dict[str, list[str]]
+
+_EMBEDDING = {
+    "model",
+    "revision",
+    "pooling",
+    "instruction",
+    "query_prefix",
+    "passage_prefix",
+    "max_tokens",
+    "device",
+}
+_KEYS = {"run": {"path"}, "python": {"code", "import_path"}, "dense": _EMBEDDING, "hybrid": _EMBEDDING}
+_FUSION = 60
+"""The usual constant of reciprocal rank fusion."""
 
 
 class StageSettings(Settings):
-    kind: Literal["bm25", "run"] = "bm25"
+    kind: Literal["bm25", "dense", "hybrid", "run", "python", "given"] = "bm25"
     top_k: PositiveInt = 30
     path: OneOrMore[str] = []
+    code: str | None = None
+    import_path: OneOrMore[str] = []
+    model: str | None = None
+    revision: str | None = None
+    pooling: Literal["mean", "cls", "lasttoken"] | None = None
+    instruction: str | None = None
+    query_prefix: str | None = None
+    passage_prefix: str | None = None
+    max_tokens: PositiveInt | None = None
+    device: Device = "auto"
 
     @model_validator(mode="after")
-    def _run_has_a_path(self) -> Self:
-        if (self.kind == "run") != bool(self.path):
-            raise ValueError("'kind: run' and 'path' go together")
+    def _keys_suit_the_kind(self) -> Self:
+        if extra := self.model_fields_set - {"kind", "top_k"} - _KEYS.get(self.kind, set()):
+            raise ValueError(
+                f"a first stage of kind {self.kind} has no {some(sorted(extra))}; set its `kind`"
+            )
+        needed = {"run": "path", "python": "code"}.get(self.kind)
+        if needed and not getattr(self, needed):
+            raise ValueError(f"kind {self.kind} needs `{needed}`")
         return self
+
+
+def stage_from(spec: str | None, dataset: Dataset, top_k: int | None = None) -> StageSettings:
+    """A first stage as it is typed on the command line. Candidates that came ranked are kept as they are."""
+    kind, _, model = (spec or ("given" if dataset.ranked else "bm25")).partition("=")
+    if kind == "given":
+        return StageSettings(
+            kind="given", top_k=top_k or max(1, *(len(query.pool or ()) for query in dataset.queries))
+        )
+    settings: dict[str, Any]
+    if kind in ("dense", "hybrid"):
+        settings = {"kind": kind, "model": model or DEFAULT_EMBEDDER}
+    elif spec and Path(spec).is_file():
+        settings = {"kind": "run", "path": [spec]}
+    elif spec and spec != "bm25" and ":" not in spec:
+        raise RankgateError(
+            f"unknown first stage '{spec}'", "Give bm25, dense, hybrid, a run file or file.py:attr."
+        )
+    else:
+        settings = {} if kind == "bm25" else {"kind": "python", "code": spec}
+    return StageSettings(**settings, top_k=top_k or 30)
 
 
 @dataclass(frozen=True)
 class FirstStage:
     settings: StageSettings
-    language: str
     root: Path
+    cache: Cache | None = None
+    progress: Progress = field(default_factory=Progress)
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it can change with no file that rankgate knows of changing."""
+        return self.settings.kind == "python"
 
     @property
     def files(self) -> list[Path]:
+        return [*self._runs, *self._weights]
+
+    def description(self, language: str) -> dict[str, Any]:
+        """What, besides the sources, decides the lists."""
+        settings = self.settings.model_dump(exclude={"path", "import_path", "device"}, exclude_none=True)
+        return settings | ({"language": language} if self.settings.kind in ("bm25", "hybrid") else {})
+
+    def sources(self) -> dict[str, str]:
+        runs = {
+            name: digest({query: ranking.ids for query, ranking in read_run(path).items()})
+            for name, path in zip(self.settings.path, self._runs, strict=True)
+        }
+        weights = [self._cache.file_hash(path) for path in self._weights]
+        return runs | ({str(self.settings.model): digest(weights)} if weights else {})
+
+    def search(self, dataset: Dataset) -> Found:
+        """More than `top_k` passages for each query, so that a list can be refilled from further down."""
+        kind, depth = self.settings.kind, max(100, 2 * self.settings.top_k)
+        if kind in ("bm25", "dense", "hybrid"):
+            lexical = [bm25.search(dataset, depth, self.cache)] if kind != "dense" else []
+            embedder = Embedder(self.settings, self.root, self._cache, self.progress)
+            found = lexical + ([embedder.search(dataset, depth)] if kind != "bm25" else [])
+            return {query.id: _fuse([each[query.id] for each in found]) for query in dataset.queries}
+        if kind == "given":
+            if any(query.pool is None for query in dataset.queries):
+                raise RankgateError(
+                    "this dataset lists no candidates of its own", "Choose another first stage."
+                )
+            return {query.id: query.pool or [] for query in dataset.queries}
+        runs = (
+            [self._ask(dataset, depth)]
+            if kind == "python"
+            else [self._replay(p, dataset) for p in self._runs]
+        )
+        lists = {}
+        for query in dataset.queries:
+            in_turns = chain.from_iterable(zip_longest(*(run.get(query.id, []) for run in runs)))
+            barred = {None, *query.excluded}
+            lists[query.id] = [doc for doc in dict.fromkeys(in_turns) if doc not in barred][:depth]
+        if unknown := {doc for docs in lists.values() for doc in docs if doc not in dataset.passages}:
+            cause = f"{self.settings.code or some(self.settings.path)} names documents that the corpus lacks"
+            remedy = (
+                f"It has {some(sorted(unknown), 3)}; the corpus has ids like {some(dataset.passages, 3)}."
+            )
+            raise RankgateError(cause, remedy)
+        return lists
+
+    @property
+    def _cache(self) -> Cache:
+        return self.cache or Cache.locate(None)
+
+    @property
+    def _runs(self) -> list[Path]:
         return [self.root / Path(name).expanduser() for name in self.settings.path]
 
     @property
-    def description(self) -> dict[str, Any]:
-        """What, besides the sources, decides the lists."""
-        language = {"language": self.language} if self.settings.kind == "bm25" else {}
-        return {"kind": self.settings.kind, "top_k": self.settings.top_k, **language}
+    def _weights(self) -> list[Path]:
+        folder = Home((self.root,)).find(self.settings.model) if self.settings.model else None
+        return model_files(folder) if folder else []
 
-    def sources(self) -> dict[str, str]:
-        return {
-            name: digest({query: ranking.ids for query, ranking in read_run(path).items()})
-            for name, path in zip(self.settings.path, self.files, strict=True)
-        }
-
-    def search(self, dataset: Dataset) -> dict[str, list[str]]:
-        """More than `top_k` passages for each query, so that a list can be refilled from further down."""
-        depth = max(100, 2 * self.settings.top_k)
-        if self.settings.kind == "bm25":
-            return bm25.search(dataset, self.language, depth)
-        runs = [self._replay(path, dataset, depth) for path in self.files]
-        found = {}
-        for query in dataset.queries:
-            in_turns = chain.from_iterable(zip_longest(*(run.get(query.id, []) for run in runs)))
-            found[query.id] = [doc for doc in dict.fromkeys(in_turns) if doc is not None]
-        return found
-
-    def _replay(self, path: Path, dataset: Dataset, depth: int) -> dict[str, list[str]]:
+    def _replay(self, path: Path, dataset: Dataset) -> Found:
         run = read_run(path)
         require_overlap({query.id: query.labels for query in dataset.queries}, run, path)
-        lists = {query.id: list(run[query.id].ids[:depth]) for query in dataset.queries if query.id in run}
-        if unknown := {doc for docs in lists.values() for doc in docs if doc not in dataset.passages}:
-            cause = f"it names documents that the corpus lacks: {some(sorted(unknown))}"
-            raise RankgateError(cause, "Use the corpus that the run was made from.", path=path)
-        return lists
+        return {name: list(ranking.ids) for name, ranking in run.items()}
+
+    def _ask(self, dataset: Dataset, depth: int) -> Found:
+        """The user's `retrieve(query, k)`, which returns ids, `(id, score)` pairs or dicts with an `id`."""
+        code = UserCode(self.settings.code or "", Home((self.root,)).also(self.settings.import_path))
+        retrieve, found = code.load(), {}
+        with self.progress.task(
+            f"retrieving with {self.settings.code}", len(dataset.queries), "queries"
+        ) as advance:
+            for query in dataset.queries:
+                try:
+                    found[query.id] = [
+                        _id_of(hit) for hit in code.call(retrieve, query.text, self.settings.top_k)
+                    ]
+                    # A retriever may rank differently when asked for more, so the rest is a call of its own.
+                    if len(found[query.id]) >= self.settings.top_k:
+                        found[query.id] += map(_id_of, code.call(retrieve, query.text, depth))
+                except (Exception, SystemExit) as error:
+                    cause = f"the retriever {self.settings.code} failed on query '{query.id}'"
+                    remedy = "It takes (query, k), and returns passage ids, best first."
+                    raise RankgateError(cause, remedy, detail=describe(error)) from error
+                advance(1)
+        return found
+
+
+def _id_of(hit: Any) -> str:
+    return str(hit["id"] if isinstance(hit, Mapping) else hit[0] if isinstance(hit, tuple | list) else hit)
+
+
+def _fuse(rankings: list[list[str]]) -> list[str]:
+    """Reciprocal rank fusion. Ties keep the order of the first ranking."""
+    scores: dict[str, float] = defaultdict(float)
+    for ranking in rankings:
+        for rank, doc in enumerate(ranking, 1):
+            scores[doc] += 1 / (_FUSION + rank)
+    return sorted(scores, key=scores.__getitem__, reverse=True)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from rankgate.cli import check, diagnose, judge, measure, start
+from rankgate.cli import check, curate, diagnose, explore, judge, measure, publish, start
 from rankgate.errors import RankgateError
 from rankgate.reports.text import may_show_text
 from rankgate.words import printable
@@ -24,6 +24,12 @@ app.command("compare")(measure.compare)
 app.command("check")(check.check)
 app.command("decide")(judge.decide)
 app.command("diff")(judge.diff)
+app.command("report")(publish.report)
+app.command("export")(publish.export)
+app.command("matrix")(explore.matrix)
+app.command("sweep")(explore.sweep)
+app.command("lint")(curate.lint)
+app.command("pin")(curate.pin)
 app.command("diagnose")(diagnose.diagnose)
 
 
@@ -32,6 +38,9 @@ def main() -> None:
         app(prog_name="rankgate")
     except RankgateError as error:
         print(printable(f"error: {error.message(show_text=may_show_text(False))}"), file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("error: out of memory\nUse fewer queries or passages, or a larger machine.", file=sys.stderr)
         sys.exit(2)
     except Exception:
         # Python would exit with 1, which means "failed" or "reject".

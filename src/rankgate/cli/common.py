@@ -19,7 +19,15 @@ if TYPE_CHECKING:
     from rankgate.metrics.measures import Metric
     from rankgate.suite.suite import Suite
 
-Corpus = Annotated[str | None, typer.Option(metavar="DIR", help="The documents of a gold set.")]
+DATASET = typer.Option(metavar="PATH", help="A BEIR folder, a file of labels, or a name like beir/scifact.")
+Corpus = Annotated[
+    str | None, typer.Option(metavar="DIR", help="The documents that a file of labels is about.")
+]
+Language = Annotated[str | None, typer.Option(help="For BM25's stemmer and stopwords. Default: english.")]
+FirstStageSpec = Annotated[
+    str | None,
+    typer.Option(metavar="SPEC", help="bm25, dense[=MODEL], hybrid[=MODEL], a run file or file.py:attr."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Margin = Annotated[float, typer.Option(min=0, max=1, help="The gain in nDCG@10 that is worth a change.")]
 Metrics = Annotated[

@@ -9,8 +9,11 @@ from typing import Annotated
 import typer
 
 from rankgate.cli.common import (
+    DATASET,
     AsJson,
     Corpus,
+    FirstStageSpec,
+    Language,
     Margin,
     Metrics,
     chosen_metrics,
@@ -22,13 +25,15 @@ from rankgate.metrics.ties import Ties
 
 
 def evaluate(
-    dataset: Annotated[str, typer.Option(metavar="PATH", help="A BEIR folder or a gold set.")],
+    dataset: Annotated[str, DATASET],
     scorer: Annotated[list[str], typer.Option(metavar="SPEC", help="Repeats; the first is the incumbent.")],
     corpus: Corpus = None,
-    top_k: Annotated[int, typer.Option(min=1, help="Candidates for each query.")] = 30,
+    first_stage: FirstStageSpec = None,
+    top_k: Annotated[int | None, typer.Option(min=1, help="Candidates for each query. Default: 30.")] = None,
     max_chars: Annotated[int | None, typer.Option(min=1, help="Cut passages here. Default: 2000.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N judged queries.")] = None,
-    language: Annotated[str, typer.Option(help="For BM25's stemmer and stopwords.")] = "english",
+    sample: Annotated[int | None, typer.Option(min=1, help="A seeded sample of N judged queries.")] = None,
+    language: Language = None,
     metric: Metrics = None,
     probe: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A probe, or `all`. Repeats.")
@@ -40,7 +45,7 @@ def evaluate(
     """Measure scorers on a dataset. Needs no suite."""
     from rankgate.cache import Cache
     from rankgate.candidates.frozen import build_candidates
-    from rankgate.candidates.stages import FirstStage, StageSettings
+    from rankgate.candidates.stages import FirstStage, stage_from
     from rankgate.datasets.dataset import DatasetSettings
     from rankgate.datasets.load import load_dataset
     from rankgate.judging.standings import Standing, against_first, floor_and_ceiling
@@ -58,12 +63,17 @@ def evaluate(
         systems = [
             resolve(spec, Path.cwd(), **({"max_chars": max_chars} if max_chars else {})) for spec in scorer
         ]
-        data = load_dataset(DatasetSettings(path=dataset, corpus=corpus, limit=limit), Path())
-        candidates = build_candidates(data, FirstStage(StageSettings(top_k=top_k), language, Path()))
+        data = load_dataset(
+            DatasetSettings(path=dataset, corpus=corpus, limit=limit, sample=sample, language=language),
+            Path(),
+        )
+        cache = Cache.locate(find_suite(Path()))
+        candidates = build_candidates(
+            data, FirstStage(stage_from(first_stage, data, top_k), Path.cwd(), cache, progress)
+        )
         progress.say(
             wrap("\n".join(coverage(Path(dataset).name, candidates, show_text=may_show_text(False))))
         )
-        cache = Cache.locate(find_suite(Path()))
         trials = [Trial(system, candidates, cache, progress) for system in systems]
         standings = [
             Standing.of(each.system.name, each.run, candidates.labels, metrics, ties) for each in trials

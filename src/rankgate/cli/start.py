@@ -9,46 +9,47 @@ from typing import Annotated, Literal
 
 import typer
 
-from rankgate.cli.common import Corpus, show
+from rankgate.cli.common import DATASET, Corpus, FirstStageSpec, Language, show
 from rankgate.errors import RankgateError
-from rankgate.layout import SUITE_FILE
+from rankgate.layout import BUILT_IN, SUITE_FILE, starter_suite
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where the suite goes.")] = Path(),
-    dataset: Annotated[
-        str | None,
-        typer.Option(metavar="PATH", help="A BEIR folder or a gold set. Default: the built-in one."),
-    ] = None,
+    dataset: Annotated[str | None, DATASET] = None,
     corpus: Corpus = None,
     scorer: Annotated[
         list[str] | None, typer.Option(metavar="SPEC", help="A scorer to gate. Repeats.")
     ] = None,
+    first_stage: FirstStageSpec = None,
+    language: Language = None,
     ci: Annotated[Literal["github"] | None, typer.Option(help="Also write a CI workflow.")] = None,
 ) -> None:
     """Add a suite of gates to a repository. Overwrites nothing."""
     from rankgate.cache import Cache
     from rankgate.candidates.frozen import build_candidates
-    from rankgate.candidates.stages import FirstStage, StageSettings
+    from rankgate.candidates.stages import FirstStage, stage_from
     from rankgate.datasets.dataset import DatasetSettings
     from rankgate.datasets.load import load_dataset
     from rankgate.reports.coverage import coverage
     from rankgate.reports.text import may_show_text, wrap
-    from rankgate.suite.scaffold import plan_files, plan_workflow, write_new
+    from rankgate.suite.scaffold import plan_files, plan_workflow, unwritten, write_new
 
     if corpus and not dataset:
         raise RankgateError("--corpus needs --dataset", "Give the gold set file with --dataset.")
     if ci and (folder / SUITE_FILE).exists() and not (dataset or scorer):
         write_new(files := plan_workflow(folder))
         return show(f"Wrote {os.path.relpath(next(iter(files)))}.")
-    settings = DatasetSettings(path=dataset, corpus=corpus) if dataset else None
-    files = plan_files(folder, settings, scorer or []) | (plan_workflow(folder) if ci else {})
-    found = []
-    if settings:
-        stage = FirstStage(StageSettings(), settings.language, Path())
-        candidates = build_candidates(load_dataset(settings, Path()), stage)
-        found = coverage(Path(settings.path).name, candidates, show_text=may_show_text(False))
-    write_new(files)
+    settings = DatasetSettings(path=dataset, corpus=corpus, language=language) if dataset else None
+    data = load_dataset(settings or DatasetSettings(path=BUILT_IN), Path() if settings else starter_suite())
+    stage = stage_from(first_stage, data)
+    files = plan_files(folder, settings, stage, scorer or []) | (plan_workflow(folder) if ci else {})
+    found, cache = [], Cache.locate(folder.resolve())
+    new = unwritten(files)
+    if stage.kind in ("bm25", "given", "run"):  # The others take long enough to be run once, by the update.
+        candidates = build_candidates(data, FirstStage(stage, Path.cwd(), cache))
+        found = coverage(Path(dataset or BUILT_IN).name, candidates, show_text=may_show_text(False))
+    write_new(new)
     Cache(folder / ".rankgate").folder("")
     gates = shlex.quote(str(folder / "gates"))
     return show(

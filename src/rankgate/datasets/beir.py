@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from itertools import chain
 from pathlib import Path
 
 from rankgate.datasets.dataset import Dataset, Query
 from rankgate.datasets.labels import require_shared_ids
-from rankgate.datasets.rows import read_rows
+from rankgate.datasets.rows import Row, grouping, read_rows
 from rankgate.datasets.trec import read_qrels
 from rankgate.errors import RankgateError
 from rankgate.files import digest, digest_texts
 from rankgate.words import some
-
-_MAX_SLICE_VALUES = 20
 
 
 def beir_files(folder: Path, split: str) -> dict[str, Path]:
@@ -41,14 +38,11 @@ def read_beir(folder: Path, split: str) -> Dataset:
         cause = f"judged queries are missing from it: {some(absent)}"
         raise RankgateError(cause, f"Add them, or remove them from {qrels_file.name}.", path=queries_file)
 
-    passages = {}
-    for name, row in read_rows(corpus_file):
-        title, text = row.text("title") if "title" in row.fields else "", row.text("text", "contents")
-        passages[name] = f"{title}\n{text}" if title else text
+    passages = read_corpus(corpus_file)
     judged_docs = dict.fromkeys(doc for label in labels.values() for doc in label.grades)
     require_shared_ids("document", judged_docs, passages, corpus_file)
 
-    slices = _slices({name: row.slices("metadata") for name, row in rows.items() if name in labels})
+    slices = grouping({name: row.slices("metadata") for name, row in rows.items() if name in labels})
     queries = [
         Query(
             name,
@@ -56,25 +50,23 @@ def read_beir(folder: Path, split: str) -> Dataset:
             labels[name],
             slices[name],
             unmatched=sorted(doc for doc in labels[name].relevant() if doc not in passages),
+            pool=[doc for doc in rows[name].ids("pool") if doc in passages] or None,
+            excluded=rows[name].ids("excluded_ids"),
         )
         for name in slices
     ]
     hashes = (
         digest_texts(chain.from_iterable(passages.items())),
-        digest({name: row.text("text", "query").strip() for name, row in rows.items()}),
+        digest({name: _content(row) for name, row in rows.items()}),
         digest({name: label.grades for name, label in labels.items()}),
     )
     return Dataset(queries, passages, dict(zip(files, hashes, strict=True)), len(rows) - len(queries))
 
 
-def _slices(metadata: dict[str, dict[str, str]]) -> dict[str, list[str]]:
-    """Metadata that groups queries. A key with a value for each query, such as a URL, is no slice."""
-    values = defaultdict(set)
-    for fields in metadata.values():
-        for key, value in fields.items():
-            values[key].add(value)
-    most = min(_MAX_SLICE_VALUES, len(metadata) - 1)
-    return {
-        name: [f"{key}={value}" for key, value in fields.items() if len(values[key]) <= most]
-        for name, fields in metadata.items()
-    }
+def read_corpus(path: Path) -> dict[str, str]:
+    return {name: row.passage() for name, row in read_rows(path)}
+
+
+def _content(row: Row) -> object:
+    text, limits = row.text("text", "query").strip(), [row.ids("pool"), row.ids("excluded_ids")]
+    return [text, limits] if any(limits) else text

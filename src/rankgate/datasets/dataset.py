@@ -16,7 +16,11 @@ class DatasetSettings(Settings):
     corpus: str | None = None
     split: str = "test"
     limit: PositiveInt | None = None
-    language: str = "english"
+    sample: PositiveInt | None = None
+    seed: int = 0
+    language: str | None = None
+    """For BM25. By default English, or a named dataset's own."""
+    attribution: str | None = None
     chunk_chars: PositiveInt = 1200
     chunk_overlap: NonNegativeInt = 200
 
@@ -36,6 +40,10 @@ class Query:
     """Like `difficulty=hard`."""
     unmatched: list[str] = field(default_factory=list)
     """Labels that point at nothing: ids that the corpus lacks, or strings that no passage holds."""
+    strings: list[str] = field(default_factory=list)
+    pool: list[str] | None = None
+    """If given, the only passages that may be candidates."""
+    excluded: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -47,3 +55,6 @@ class Dataset:
     """A hash of each file's parsed content, so that line ends and compression do not count as changes."""
     unjudged: int = 0
     skipped_files: list[str] = field(default_factory=list)
+    language: str = "english"
+    ranked: bool = False
+    """Whether the pools are in the order that the user's own retriever gave them."""

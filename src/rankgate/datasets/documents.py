@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
-from urllib.parse import quote
 
 from rankgate.errors import RankgateError
 from rankgate.files import open_text
+from rankgate.words import without_spaces
 
 _MARKDOWN = {".md", ".markdown", ".mdx"}
 _READABLE = _MARKDOWN | {".txt", ".text", ".rst", ".pdf"}
@@ -46,7 +45,7 @@ def chunk(name: str, text: str, size: int, overlap: int) -> dict[str, str]:
     from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
     splitter = MarkdownSplitter if Path(name).suffix.lower() in _MARKDOWN else TextSplitter
-    stem = re.sub(r"[\s%]", lambda match: quote(match[0]), name)
+    stem = without_spaces(name.replace("%", "%25"))
     pieces = splitter(size, overlap=overlap).chunks(text)
     return {f"{stem}#{number}": piece for number, piece in enumerate(pieces, 1)}
 

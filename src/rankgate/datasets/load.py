@@ -5,38 +5,50 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from rankgate.datasets import named
 from rankgate.datasets.beir import beir_files, read_beir
 from rankgate.datasets.dataset import Dataset, DatasetSettings
 from rankgate.datasets.documents import document_files
-from rankgate.datasets.goldset import read_goldset
+from rankgate.datasets.labelled import read_labelled
+from rankgate.datasets.pools import read_pools
 from rankgate.errors import RankgateError
+from rankgate.files import digest
 
 
 def load_dataset(settings: DatasetSettings, root: Path) -> Dataset:
     path, corpus = _locate(settings, root)
     if corpus:
-        dataset = read_goldset(path, corpus, settings.chunk_chars, settings.chunk_overlap)
+        dataset = read_labelled(path, corpus, settings.chunk_chars, settings.chunk_overlap)
     else:
-        dataset = read_beir(path, settings.split)
-    return replace(dataset, queries=dataset.queries[: settings.limit])
+        dataset = read_pools(path) if path.is_file() else read_beir(path, settings.split)
+    queries = dataset.queries[: settings.limit]
+    if settings.sample:  # By hash, so that adding a query leaves the rest of the sample as it was.
+        queries = sorted(queries, key=lambda query: digest([settings.seed, query.id]))[: settings.sample]
+    return replace(dataset, queries=queries, language=language_of(settings))
+
+
+def language_of(settings: DatasetSettings) -> str:
+    return (
+        settings.language or (named.language(settings.path) if named.is_name(settings.path) else "english")
+    ).lower()
 
 
 def dataset_files(settings: DatasetSettings, root: Path) -> list[Path]:
     """Every file that `load_dataset` would read, found without reading them."""
     path, corpus = _locate(settings, root)
     if corpus:
-        return [path, *document_files(corpus)[0].values()]
-    return list(beir_files(path, settings.split).values())
+        return [path, *([corpus] if corpus.is_file() else document_files(corpus)[0].values())]
+    return [path] if path.is_file() else list(beir_files(path, settings.split).values())
 
 
 def _locate(settings: DatasetSettings, root: Path) -> tuple[Path, Path | None]:
     path = root / Path(settings.path).expanduser()
+    if not path.exists() and named.is_name(settings.path):
+        path = named.folder_of(settings.path)
     if not path.exists():
-        raise RankgateError("no such file or folder", "A dataset is a BEIR folder or a gold set.", path=path)
-    if path.is_file() and not settings.corpus:
-        remedy = "Name the folder of documents with --corpus, or `corpus:` in suite.yaml."
-        raise RankgateError("a gold set needs a corpus", remedy, path=path)
+        remedy = "A dataset is a BEIR folder, a file of labels, or a name like beir/scifact."
+        raise RankgateError("no such file or folder", remedy, path=path)
     if path.is_dir() and settings.corpus:
-        remedy = "Give the gold set file as the dataset, or leave the corpus out for a BEIR folder."
+        remedy = "Give the file of labels as the dataset, or leave the corpus out for a BEIR folder."
         raise RankgateError("a folder cannot be used with a separate corpus", remedy, path=path)
     return path, root / Path(settings.corpus).expanduser() if settings.corpus else None

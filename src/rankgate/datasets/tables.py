@@ -6,6 +6,7 @@ import csv
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ MAX_WORKBOOK_BYTES = 200_000_000
 _HEADER_WITHIN = 20
 
 
+@lru_cache(256)
 def column_name(name: object) -> str:
     """`Doc ID`, `doc-id` and `doc_id` are one column."""
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())

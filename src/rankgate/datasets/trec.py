@@ -1,11 +1,15 @@
-"""Qrels and run files, in TREC's layout or BEIR's."""
+"""Qrels and run files, in TREC's layout or BEIR's, or as a table with a header."""
 
 from __future__ import annotations
 
+import csv
 import math
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from operator import gt, itemgetter
 from pathlib import Path
 
 from rankgate.datasets.labels import Labels, require_shared_ids
@@ -13,50 +17,70 @@ from rankgate.errors import RankgateError
 from rankgate.files import read_lines
 from rankgate.runs import Ranking, Run
 
-_QRELS = "Write 'query 0 document grade' or 'query document grade' on each line."
-_RUN = "Write 'query Q0 document rank score name' on each line."
+_HEADER_WITHIN = 20
+_QUERY, _DOC = (
+    "q|qid|query|queryid|topic|topicid",
+    "doc|docid|docno|document|documentid|corpusid|passageid|pid",
+)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    remedy: str
+    names: Sequence[str]
+    """What each wanted column may be called in a header."""
+    places: dict[int, Sequence[int]]
+    """Without a header: where they are, by the number of columns."""
+
+
+_QRELS = _Layout(
+    "Write 'query 0 document grade' or 'query document grade' on each line.",
+    (_QUERY, _DOC, "score|rel|relevance|grade|label|judgment"),
+    {3: (0, 1, 2), 4: (0, 2, 3)},
+)
+_RUN = _Layout(
+    "Write 'query Q0 document rank score name' on each line.",
+    (_QUERY, _DOC, "rank", "score|sim"),
+    dict.fromkeys(range(5, 30), (0, 2, 3, 4)),
+)
 
 
 def read_qrels(path: Path) -> dict[str, Labels]:
     grades: dict[str, dict[str, float]] = {}
-    width = 0
-    for line, fields in _records(path, (3, 4)):
-        if len(fields) not in (3, 4) or width not in (0, len(fields)):
-            cause = f"expected {width or '3 or 4'} columns, found {len(fields)}"
-            raise RankgateError(cause, _QRELS, path=path, line=line)
-        is_first, width = not width, len(fields)
-        if is_first and _is_header(fields):
-            continue
-        query, doc, grade = fields[0], fields[-2], _number(fields[-1], "grade", fields[0], path, line)
+    for line, (query, doc, text) in _records(path, _QRELS):
+        grade = _number(text, "grade", query, path, line)
         if grades.setdefault(query, {}).setdefault(doc, grade) != grade:
             cause = f"document '{doc}' has two different grades for query '{query}'"
             raise RankgateError(cause, "Keep one.", path=path, line=line)
-    if not grades:
-        raise RankgateError("the file has no judgments", _QRELS, path=path)
     return {query: Labels(graded) for query, graded in grades.items()}
 
 
 def read_run(path: Path) -> Run:
     """Documents go by score, and equal scores by the rank column, whatever the order of the lines."""
-    rows: dict[str, dict[str, tuple[float, float]]] = {}
-    for line, fields in _records(path, (5, 6)):
-        if len(fields) < 5:
-            raise RankgateError(f"expected 6 columns, found {len(fields)}", _RUN, path=path, line=line)
-        if not rows and _is_header(fields[:5]):
-            continue
-        query, doc = fields[0], fields[2]
-        listed = rows.setdefault(query, {})
-        if doc in listed:
-            cause = f"document '{doc}' is listed twice for query '{query}'"
-            raise RankgateError(cause, "List each document once for a query.", path=path, line=line)
-        rank = _number(fields[3], "rank", query, path, line)
-        listed[doc] = (-_number(fields[4], "score", query, path, line), rank)
-    if not rows:
-        raise RankgateError("the file has no results", _RUN, path=path)
+    columns: dict[str, tuple[list[str], array[float], array[float]]] = {}
+    current = None
+    try:
+        for _, (query, doc, rank, score) in _records(path, _RUN):
+            if query != current:
+                current = query
+                ids, ranks, scores = columns.get(query) or columns.setdefault(
+                    query, ([], array("d"), array("d"))
+                )
+            ids.append(doc)
+            ranks.append(float(rank))
+            scores.append(float(score))
+    except ValueError:
+        _find_fault(path)
     run = {}
-    for query, listed in rows.items():
-        ids = sorted(listed, key=listed.__getitem__)
-        run[query] = Ranking(ids, array("d", [-listed[doc][0] for doc in ids]))
+    for query, (ids, ranks, scores) in columns.items():
+        if len(set(ids)) < len(ids) or not math.isfinite(sum(scores) + sum(ranks)):
+            _find_fault(path)
+        if not all(map(gt, scores, scores[1:])):
+            order = sorted(
+                sorted(range(len(ids)), key=ranks.__getitem__), key=scores.__getitem__, reverse=True
+            )
+            ids, scores = [ids[i] for i in order], array("d", [scores[i] for i in order])
+        run[query] = Ranking(ids, scores)
     return run
 
 
@@ -69,22 +93,82 @@ def require_overlap(labels: dict[str, Labels], run: Run, path: Path) -> None:
             require_shared_ids("document", judged, found, path)
 
 
-def _records(path: Path, widths: tuple[int, ...]) -> Iterator[tuple[int, list[str]]]:
-    for line, text in read_lines(path):
-        if text.lstrip().startswith("#"):
-            continue
-        # With tabs between the columns, ids may hold spaces.
-        fields = text.strip().split("\t")
-        if len(fields) not in widths:
-            fields = text.split()
-        if len(fields) == 1:
-            fields = re.split("[,;]", fields[0])
-        if any(fields := [field.strip().strip('"') for field in fields]):
-            yield line, fields
+def _find_fault(path: Path) -> None:
+    """Reads a run again, slowly, for the line at fault."""
+    seen = set()
+    for line, (query, doc, rank, score) in _records(path, _RUN):
+        _number(rank, "rank", query, path, line)
+        _number(score, "score", query, path, line)
+        if (query, doc) in seen:
+            cause = f"document '{doc}' is listed twice for query '{query}'"
+            raise RankgateError(cause, "List each document once for a query.", path=path, line=line)
+        seen.add((query, doc))
 
 
-def _is_header(fields: list[str]) -> bool:
-    return bool(re.match("q|topic", fields[0], re.I) and re.search("score|rel|grade|label", fields[-1], re.I))
+def _records(path: Path, layout: _Layout) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """The wanted columns of each line. The header, or else the first line, settles the separator and the layout."""
+    lines = read_lines(path)
+    start = list(islice(((number, text) for number, text in lines if not _is_filler(text)), _HEADER_WITHIN))
+    split, width, places, skip = _settle(start, layout, path)
+    pick, plain, empty = itemgetter(*places), split is str.split, True
+    for number, text in chain(start[skip:], lines):
+        fields = split(text)
+        if len(fields) != width or text[0] == "#" or not (plain or all(pick(fields))):
+            if _is_filler(text):
+                continue
+            fields = text.split() if len(fields) == 1 else fields
+            if (len(fields) != width and (layout is _QRELS or len(fields) < 5)) or not all(pick(fields)):
+                cause = f"expected {width} columns, found {sum(map(bool, fields))}"
+                raise RankgateError(cause, layout.remedy, path=path, line=number)
+        empty = False
+        yield number, pick(fields)
+    if empty:
+        raise RankgateError("the file has no records", layout.remedy, path=path)
+
+
+def _settle(
+    start: Sequence[tuple[int, str]], layout: _Layout, path: Path
+) -> tuple[Callable[[str], list[str]], int, Sequence[int], int]:
+    splitters = [*map(_separated_by, "\t,;|"), str.split]
+    for index, (_, text) in enumerate(start):
+        for split in splitters:
+            names = [re.sub("[^a-z]", "", name.lower()) if name != "Q0" else "" for name in split(text)]
+            found = [
+                [at for at, name in enumerate(names) if re.fullmatch(wanted, name)] for wanted in layout.names
+            ]
+            if all(found):
+                return split, len(names), [at[0] for at in found], index + 1
+    number, text = start[0] if start else (None, "")
+    # With tabs between the columns, ids may hold spaces; otherwise plain white space is the fast way.
+    spaced = "\t" in text and (
+        layout is _QRELS or any(" " in f for _, t in start for f in splitters[0](t)[:3])
+    )
+    for split in splitters if spaced else [str.split, *splitters]:
+        if (width := len(split(text))) in layout.places:
+            return split, width, layout.places[width], 0
+    cause = (
+        f"expected {min(layout.places)} or more columns, found {len(text.split())}"
+        if start
+        else "the file is empty"
+    )
+    raise RankgateError(cause, layout.remedy, path=path, line=number)
+
+
+def _separated_by(mark: str) -> Callable[[str], list[str]]:
+    def split(text: str) -> list[str]:
+        line = text.strip("\r\n " + ("\t" if mark == "\t" else ""))
+        fields = (
+            next(csv.reader([line], delimiter=mark, skipinitialspace=True))
+            if '"' in line
+            else line.split(mark)
+        )
+        return [field.strip() for field in fields]
+
+    return split
+
+
+def _is_filler(text: str) -> bool:
+    return text.lstrip().startswith("#") or not text.strip('\t\n ,;|"')
 
 
 def _number(text: str, what: str, query: str, path: Path, line: int) -> float:
@@ -94,5 +178,5 @@ def _number(text: str, what: str, query: str, path: Path, line: int) -> float:
         number = math.nan
     if not math.isfinite(number):
         cause = f"the {what} '{text}' for query '{query}' is not a finite number"
-        raise RankgateError(cause, _QRELS if what == "grade" else _RUN, path=path, line=line)
+        raise RankgateError(cause, "Write a plain number, with a point for decimals.", path=path, line=line)
     return number

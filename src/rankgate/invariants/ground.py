@@ -11,7 +11,7 @@ from rankgate.candidates.lists import Candidates
 from rankgate.candidates.stages import FirstStage, StageSettings
 from rankgate.datasets.dataset import DatasetSettings
 from rankgate.datasets.load import load_dataset
-from rankgate.layout import starter_suite
+from rankgate.layout import BUILT_IN, starter_suite
 
 _MOST_CASES = 64
 _FEWEST_CASES = 12
@@ -42,8 +42,8 @@ class Ground:
 
 def built_in() -> Candidates:
     root = starter_suite()
-    dataset = load_dataset(DatasetSettings(path="fixtures/builtin"), root)
-    return build_candidates(dataset, FirstStage(StageSettings(), "english", root))
+    dataset = load_dataset(DatasetSettings(path=BUILT_IN), root)
+    return build_candidates(dataset, FirstStage(StageSettings(), root))
 
 
 def _draw(datasets: Sequence[Candidates], seed: int) -> list[Trial]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from rankgate.cache import Cache
+from rankgate.errors import RankgateError
 from rankgate.reports.summary import Entry, Summary
-from rankgate.words import count
+from rankgate.suite.latest import LastRun, Latest
 
 _KEY = pytest.StashKey["Closing"]()
 
@@ -17,7 +19,7 @@ _KEY = pytest.StashKey["Closing"]()
 class Closing:
     def __init__(self) -> None:
         self._summary = Summary()
-        self._outcomes: dict[str, str] = {}
+        self._suites: dict[tuple[str, str, bool], LastRun] = {}
 
     @classmethod
     def of(cls, config: pytest.Config) -> Closing:
@@ -27,9 +29,14 @@ class Closing:
         return config.stash[_KEY]
 
     def add(self, report: pytest.TestReport) -> None:
-        self._summary.add(Entry(*entry) for entry in getattr(report, "rankgate", ()))
+        carried = report.rankgate
+        entries = [Entry(*entry) for entry in carried["entries"]]
+        self._summary.add(entries)
+        root, cache, with_text = carried["suite"]
+        last = self._suites.setdefault((root, cache, with_text), LastRun(with_text=with_text))
+        last.entries.extend(entries)
         if report.failed or report.when == "call":
-            self._outcomes[report.nodeid] = report.outcome
+            last.gates[report.nodeid] = report.longreprtext if report.failed else None
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -37,11 +44,14 @@ class Closing:
         terminalreporter.write_line(self._summary.text())
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
-        if not (target := os.environ.get("GITHUB_STEP_SUMMARY")):
-            return
-        failed, total = Counter(self._outcomes.values())["failed"], count(len(self._outcomes), "gate")
-        outcome = (
-            f"{failed} of {total} failed" if failed else "the run failed" if exitstatus else f"{total} passed"
-        )
-        with Path(target).open("a", encoding="utf-8") as file:
-            file.write("\n" + self._summary.markdown(f"rankgate: {outcome}"))
+        for (root, cache, _), last in self._suites.items():
+            with suppress(RankgateError):  # The gates have said already that the cache cannot be written.
+                finished = last.model_copy(update={"interrupted": exitstatus == pytest.ExitCode.INTERRUPTED})
+                Latest(Cache(Path(cache)), Path(root)).save(finished.model_dump(), "gates")
+        if target := os.environ.get("GITHUB_STEP_SUMMARY"):
+            gates = {name: failure for last in self._suites.values() for name, failure in last.gates.items()}
+            everything = LastRun(gates=gates, interrupted=exitstatus == pytest.ExitCode.INTERRUPTED)
+            with Path(target).open("a", encoding="utf-8") as file:
+                file.write(
+                    "\n" + self._summary.markdown(f"rankgate: {everything.headline}", everything.failures)
+                )

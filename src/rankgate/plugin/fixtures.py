@@ -16,9 +16,10 @@ from rankgate.suite.baselines import unused_baselines
 from rankgate.suite.defaults import check_default
 from rankgate.suite.expectations import check_expectation
 from rankgate.suite.finding import Finding
+from rankgate.suite.first_stage import check_first_stage
 from rankgate.suite.invariants import check_invariant
 from rankgate.suite.pins import PinnedQueries
-from rankgate.suite.plan import Subject
+from rankgate.suite.plan import Source, Subject
 from rankgate.suite.probes import ProbeGate
 from rankgate.suite.quality import Quality
 from rankgate.suite.settings import Expectation
@@ -122,3 +123,9 @@ def rankgate_invariant(rankgate_suite: Suite, rankgate_check: tuple[str, str]) -
 def rankgate_probed(request: pytest.FixtureRequest, rankgate_suite: Suite, rankgate_probe: Any) -> Deferred:
     """Each probe in suite.yaml, for each scorer and dataset."""
     return measured(request, rankgate_suite, ProbeGate, *rankgate_probe)
+
+
+@pytest.fixture
+def rankgate_first_stage(rankgate_suite: Suite, rankgate_source: Source) -> Deferred:
+    """The finding on each first stage's recall."""
+    return Deferred(cache(partial(check_first_stage, rankgate_suite, rankgate_source)))

@@ -23,6 +23,7 @@ from rankgate.words import count, printable
 
 MARKERS = {
     "quality": "ranking quality against its baseline",
+    "first_stage": "the first stage's recall against its baseline",
     "pinned": "a known-regression query",
     "flip": "a profile's default changes only on a recorded decision",
     "invariants": "a check that needs no baseline: is the scorer working at all",
@@ -36,7 +37,8 @@ class Gates:
         self._suites: dict[Path, Suite | None] = {}
         self._left_out = 0
         self._options = Options(
-            **{name: config.getoption(f"rankgate_{name}", "") for name in Options.__dataclass_fields__}
+            **{name: config.getoption(f"rankgate_{name}") for name in ("update", "reason", "record", "base")},
+            session=getattr(config, "workerinput", {}).get("testrunuid", ""),
         )
         for name, meaning in MARKERS.items():
             config.addinivalue_line("markers", f"{name}: rankgate: {meaning}")
@@ -104,8 +106,11 @@ class Gates:
         entries, suite.entries = suite.entries, []
         if self._left_out:
             left_out = f"{count(self._left_out, 'gate')} left out by -m or -k."
-            entries.append(Entry(Section.NOTES.value, "", "~", [left_out]))
-        report.rankgate = [list(entry) for entry in entries]  # type: ignore[attr-defined]
+            entries.append(Entry(Section.LEFT_OUT.value, "", "", [left_out]))
+        report.rankgate = {  # type: ignore[attr-defined]
+            "entries": [list(entry) for entry in entries],
+            "suite": [str(suite.root), str(suite.cache.root), suite.show_text],
+        }
         return report
 
 

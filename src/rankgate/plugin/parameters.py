@@ -81,6 +81,7 @@ def _unless_unreadable(applies: Callable[[], object]) -> bool:
 
 PARAMETERS: dict[str, Callable[[Suite], Iterator[Any]]] = {
     "rankgate_subject": _subjects,
+    "rankgate_source": lambda suite: (pytest.param(source, id=source.id) for source in suite.plan.sources),
     "rankgate_metric": _metrics,
     "rankgate_pin": _pins,
     "rankgate_scorer_name": lambda suite: (pytest.param(name, id=slug(name)) for name in _live_names(suite)),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -21,8 +22,10 @@ class Section(StrEnum):
     VERDICTS = "Verdicts"
     WORST = "Worst queries"
     NOTES = "Notes"
+    LEFT_OUT = "Not run"
 
 
+_FAILURES_SHOWN = 5
 _COLUMNS = {
     Section.QUALITY: ["scorer", "dataset", "nDCG@10", "change", "floor", "ceiling", "answerable"],
     Section.LATENCY: ["scorer", "path", "mean", "median", "p95", "max", "pairs/s", "vs base"],
@@ -48,28 +51,33 @@ class Summary:
 
     def text(self) -> str:
         blocks = []
-        for title, section, rows in self._sections():
+        for title, section, rows in self.sections():
             if section in _COLUMNS:
                 blocks.append((f"{title}:\n" if title != section else "") + table(_COLUMNS[section], rows, 2))
             else:
                 blocks.append("\n".join([f"{title}:", *(wrap(row[0], "  ") for row in rows)]))
         return printable("\n\n".join(blocks))
 
-    def markdown(self, headline: str) -> str:
+    def markdown(self, headline: str, failures: Mapping[str, str]) -> str:
         blocks = [f"## {markdown(headline)}"]
-        for title, section, rows in self._sections():
+        for title, section, rows in self.sections():
             blocks.append(f"### {markdown(title)}")
             if section in _COLUMNS:
                 blocks.append(markdown_table(_COLUMNS[section], rows, 2))
             else:
                 blocks.append("\n".join(f"- {markdown(row[0])}" for row in rows))
+        if failures:
+            # Many gates may fail for one reason. Indented, an explanation is code, in which nothing is markup.
+            reasons = list({text: name for name, text in reversed(list(failures.items()))}.items())[::-1]
+            blocks.append("### Failed gates")
+            for text, name in reasons[:_FAILURES_SHOWN]:
+                blocks += [markdown(name.rpartition("::")[2]), re.sub(r"(?m)^", "    ", printable(text))]
         return "\n\n".join(blocks) + "\n"
 
-    def _sections(self) -> Iterator[tuple[str, Section, list[list[str]]]]:
+    def sections(self) -> Iterator[tuple[str, Section, list[list[str]]]]:
         # Sorted by key, so that the order in which tests finish does not show.
         entries = [self._entries[key] for key in sorted(self._entries)]
         suites = sorted({entry.suite for entry in entries} - {""}) or [""]
-        entries.sort(key=lambda entry: not entry.suite)
         entries = [entry._replace(suite=entry.suite or suites[-1]) for entry in entries]
         for section in Section:
             for suite in suites:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
 
 from rankgate.cache import Cache
 from rankgate.files import digest, digest_texts
@@ -39,14 +38,6 @@ def installed_version(distribution: str) -> str | None:
         return version(distribution)
     except (PackageNotFoundError, ValueError):
         return None
-
-
-def differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    return [
-        f"{key}: {before.get(key, 'unset')} -> {now.get(key, 'unset')}"
-        for key in sorted(before.keys() | now.keys())
-        if before.get(key) != now.get(key)
-    ]
 
 
 def _engine_code(scorer: Scorer) -> list[Path]:

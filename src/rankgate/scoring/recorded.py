@@ -9,11 +9,11 @@ from typing import Any
 
 from rankgate.errors import RankgateError
 from rankgate.files import digest_texts
-from rankgate.scoring.keys import differences, file_hashes, library_versions
+from rankgate.scoring.keys import file_hashes, library_versions
 from rankgate.scoring.runner import Runner
 from rankgate.scoring.scorer import Dependencies, Request, Result
 from rankgate.stored import Format, Record
-from rankgate.words import queries, some
+from rankgate.words import differences, queries, some
 
 
 class _Header(Record):

@@ -13,7 +13,7 @@ from rankgate.runs import Ranking, Run
 from rankgate.scoring.keys import cache_key
 from rankgate.scoring.price import cost_of
 from rankgate.scoring.replay import Replay
-from rankgate.scoring.scorer import DEFAULT_NOISE, Request, Result, Scorer
+from rankgate.scoring.scorer import DEFAULT_NOISE, Dependencies, Request, Result, Scorer
 from rankgate.scoring.store import Responses, Scores, Slots
 
 _SPOT_CHECKS = 3
@@ -41,19 +41,30 @@ class Runner:
     """Printed before a model runs, if one has to."""
 
     cached: bool = True
+    session: str = ""
+    """Processes with the same session share even the scores that may not be cached."""
 
     def score(self, requests: Sequence[Request]) -> list[Result]:
         """A result for each request, in order."""
         scorer = self.scorer
-        if (dependencies := scorer.dependencies()) is None:
-            return sorted(self._live(requests), key=lambda result: result.position)
-        key = cache_key(scorer, dependencies, self.cache)
-        with self.cache.lock(key), self.cache.database() as db, self.cache.database("responses") as raw:
+        dependencies, cache, by_pair = scorer.dependencies(), self.cache, scorer.traits.pointwise
+        if dependencies is None:
+            if not self.session:
+                return sorted(self._live(requests), key=lambda result: result.position)
+            dependencies, cache, by_pair = (
+                Dependencies(),
+                cache.session(self.session, str(scorer.home)),
+                False,
+            )
+        key = cache_key(scorer, dependencies, cache)
+        with cache.lock(key), cache.database() as db, cache.database("responses") as raw:
             fresh, reusing = (Responses(raw, key, reuse=reuse) for reuse in (False, True))
             if not self.cached:
                 with scorer.saving_to(fresh):
                     return sorted(self._live(requests), key=lambda result: result.position)
-            slots = [Slots.of(scorer, request) for request in requests]
+            slots = [
+                Slots.of(request.query, scorer.cut(request.docs), by_pair=by_pair) for request in requests
+            ]
             scores = Scores(db, key, slots)
             # The run that was interrupted had just checked, and a paid call should not be made twice.
             if not (scorer.remote and scores.interrupted):
@@ -99,10 +110,16 @@ class Runner:
             return
         self.progress.say(self.preface)
         self.progress.say(self.scorer.forecast(requests))
-        self.scorer.load()
+        if self.scorer.settings.ray:
+            from rankgate.scoring.cluster import score_on_ray
+
+            results = score_on_ray(self.scorer, requests, self.cache)
+        else:
+            self.scorer.load()
+            results = self.scorer.results(requests)
         pairs = sum(len(request.docs) for request in requests)
         with self.progress.task(f"scoring with {self.scorer.name}", pairs, "pairs") as advance:
-            for result in self.scorer.results(requests):
+            for result in results:
                 yield result
                 advance(len(result.scores))
 

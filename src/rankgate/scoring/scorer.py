@@ -10,15 +10,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from rankgate.config import Settings, Version
 from rankgate.errors import RankgateError
+from rankgate.layout import Home
 from rankgate.runs import best_first
 from rankgate.scoring.price import Price
 from rankgate.words import queries, some
 
 DEFAULT_NOISE = 1e-4
+DEFAULT_MAX_CHARS = 2000
 
 
 class ScoringError(RankgateError):
@@ -33,15 +35,24 @@ class QueryFailedError(Exception):
         self.what, self.detail = what, detail
 
 
+class RaySettings(Settings):
+    address: str = "local"
+    actors: PositiveInt = 2
+    cpus: PositiveFloat = 1
+    gpus: NonNegativeFloat = 0
+    """For each actor."""
+
+
 class ScorerSettings(Settings):
     version: Version = 1
     kind: str
-    max_chars: PositiveInt = 2000
+    max_chars: PositiveInt = DEFAULT_MAX_CHARS
     noise: NonNegativeFloat | None = None
     recorded: bool = False
     price: Price | None = None
+    ray: RaySettings | None = None
 
-    transport: ClassVar[frozenset[str]] = frozenset({"version", "noise", "recorded", "price"})
+    transport: ClassVar[frozenset[str]] = frozenset({"version", "noise", "recorded", "price", "ray"})
     """Settings that cannot change a score."""
     operational: ClassVar[frozenset[str]] = frozenset()
     """Settings that may move a score within noise, but do not make it another scorer."""
@@ -111,20 +122,6 @@ class Dependencies:
     complete: bool = True
     """If not, a few cached scores are checked live on each run."""
     parts: Sequence[Scorer] = ()
-
-
-@dataclass(frozen=True)
-class Home:
-    """The folders that a scorer's relative paths start from: its suite, then its own file's folder."""
-
-    folders: tuple[Path, ...]
-
-    def find(self, name: str) -> Path | None:
-        paths = (folder / Path(name).expanduser() for folder in self.folders)
-        return next((path for path in paths if path.exists()), None)
-
-    def also(self, folders: Sequence[str]) -> Home:
-        return Home((*self.folders, *((self.folders[0] / folder).resolve() for folder in folders)))
 
 
 class Scorer(ABC):

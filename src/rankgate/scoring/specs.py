@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 
 from rankgate.config import Document, validate
 from rankgate.errors import RankgateError
-from rankgate.layout import find_suite, starter_suite
-from rankgate.scoring.checkpoint import Checkpoint
+from rankgate.layout import Home, find_suite, starter_suite
+from rankgate.models.checkpoint import Checkpoint
 from rankgate.scoring.kinds.endpoint import DIALECTS
 from rankgate.scoring.replay import FIRST_STAGE, Replay, RunFileSettings
-from rankgate.scoring.scorer import Home, Scorer, ScorerSettings
+from rankgate.scoring.scorer import Scorer, ScorerSettings
 from rankgate.words import suggest
 
 KINDS = {

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from rankgate.files import digest_texts
 from rankgate.scoring.price import Meter
-from rankgate.scoring.scorer import Request, Response, Result, Scorer
+from rankgate.scoring.scorer import Response, Result
 
 _RESUME_SECONDS = 3600
 
@@ -24,11 +24,10 @@ class Slots(NamedTuple):
     documents: list[str]
 
     @classmethod
-    def of(cls, scorer: Scorer, request: Request) -> Slots:
-        docs = scorer.cut(request.docs)
-        if scorer.traits.pointwise:
-            return cls(digest_texts([request.query]), [digest_texts([doc]) for doc in docs])
-        return cls(digest_texts([request.query, *docs]), [str(position) for position in range(len(docs))])
+    def of(cls, query: str, docs: Sequence[str], *, by_pair: bool) -> Slots:
+        if by_pair:
+            return cls(digest_texts([query]), [digest_texts([doc]) for doc in docs])
+        return cls(digest_texts([query, *docs]), [str(position) for position in range(len(docs))])
 
 
 class Scores:

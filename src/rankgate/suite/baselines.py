@@ -11,7 +11,7 @@ from rankgate.candidates.lists import Candidates
 from rankgate.errors import RankgateError
 from rankgate.judging.baseline import Baseline, Line, Reason, Summary, record
 from rankgate.judging.regression import Regression
-from rankgate.metrics.measures import NDCG_10, Metric
+from rankgate.metrics.measures import Metric
 from rankgate.reports.summary import Section
 from rankgate.runs import Run
 from rankgate.stored import Format, is_ours
@@ -104,7 +104,7 @@ class Ledger:
 def _changes(old: Baseline | None, new: Baseline) -> str:
     now = new.summary.means
     if old is None or not old.lines:
-        return f"new, {NDCG_10} {now.get(NDCG_10.key, 0):.4f} over {queries(len(new.lines))}."
+        return f"new, {Metric.parse(next(iter(now)))} {next(iter(now.values())):.4f} over {queries(len(new.lines))}."
     before = old.summary.means
     means = [
         f"{Metric.parse(key)} {before[key]:.4f} -> {now[key]:.4f}"

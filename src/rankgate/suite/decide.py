@@ -217,9 +217,7 @@ class Decider:
             floor, ceiling = floor_and_ceiling(lists, self.shown)
             ground = Ground(
                 hash=lists.hash,
-                first_stage=self.suite.plan.sources[source].model_dump(
-                    mode="json", include={"kind", "top_k"}
-                ),
+                first_stage=self.suite.frozen(source).description,
                 queries=len(lists.lists),
                 answerable=len(lists.lists) - len(lists.misses),
                 floor=floor.evaluation.means(),

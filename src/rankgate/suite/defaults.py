@@ -11,19 +11,19 @@ from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.git import text_at
 from rankgate.judging.decision import Decision
+from rankgate.layout import Home
 from rankgate.reports.summary import Section
 from rankgate.reports.text import wrap
-from rankgate.scoring.keys import differences, file_hashes
+from rankgate.scoring.keys import file_hashes
 from rankgate.scoring.kinds.pretrained import Checkpointed
 from rankgate.scoring.replay import FIRST_STAGE
-from rankgate.scoring.scorer import Home
 from rankgate.scoring.specs import build
-from rankgate.scoring.usercode import UserCode
 from rankgate.stored import Format, Record
 from rankgate.suite.decisions import read_decisions
 from rankgate.suite.finding import Finding
 from rankgate.suite.suite import Suite
-from rankgate.words import some
+from rankgate.usercode import UserCode
+from rankgate.words import differences, some
 
 
 class Default(Record):

@@ -12,6 +12,7 @@ from rankgate.reports.text import duration, wrap
 from rankgate.scoring.scorer import Scorer
 from rankgate.suite.base import Base
 from rankgate.suite.finding import Finding
+from rankgate.suite.latest import Latest
 from rankgate.suite.suite import Suite
 from rankgate.suite.timing import Stopwatch, in_turns, sample, stopwatch
 
@@ -42,6 +43,7 @@ class Latency:
                     reference.timing()
         latency = cls(suite, name, timing, ratio)
         latency._summarise()
+        Latest(suite.cache, suite.root).save(timing.model_dump(), "timing", name)
         return latency
 
     def problems(self) -> list[str]:

@@ -11,6 +11,7 @@ from rankgate.config import Document
 from rankgate.errors import RankgateError
 from rankgate.layout import SUITE_FILE, find_suite
 from rankgate.metrics.measures import NDCG_10, Metric
+from rankgate.scoring.replay import FIRST_STAGE
 from rankgate.suite.settings import Pin, PinsFile, Profile, Scope, SuiteSettings
 from rankgate.words import slug, suggest
 
@@ -82,10 +83,18 @@ class Plan:
     def subjects(self) -> list[Subject]:
         return [Subject(scorer, source) for scorer in self.settings.scorers for source in self.sources]
 
+    @cached_property
+    def groups(self) -> dict[str | None, list[str]]:
+        """Datasets by group, with the headline ones under None."""
+        groups: dict[str | None, list[str]] = {}
+        for name, dataset in sorted(self.settings.datasets.items(), key=lambda item: item[1].group or ""):
+            groups.setdefault(dataset.group, []).append(name)
+        return groups
+
     def scope(self, scope: Scope) -> list[Source]:
         """One source for each dataset of a comparison."""
         chosen = []
-        for dataset in scope.datasets or self.settings.datasets:
+        for dataset in scope.datasets or self.groups.get(None) or self.settings.datasets:
             found = [s for s in self.sources if s.dataset == dataset and scope.first_stage in (None, s.stage)]
             if not found:
                 cause = f"there is no dataset '{dataset}' with first stage '{scope.first_stage or 'any'}'"
@@ -150,6 +159,7 @@ class Plan:
 
     def files_in_use(self) -> set[Path]:
         files = {self.candidates_file(source) for source in self.sources}
+        files |= {self.baseline_file(Subject(FIRST_STAGE, source), "recall") for source in self.sources}
         files |= {self.baseline_file(subject) for subject in self.subjects}
         files |= {
             self.baseline_file(subject, "probes") for subject in self.subjects if self.settings.probes.run

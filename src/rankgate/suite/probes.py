@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from rankgate.datasets.named import nevir_file
 from rankgate.errors import RankgateError
 from rankgate.judging.baseline import Reason
 from rankgate.judging.readings import FIGURES, Reading, worsening
@@ -14,6 +15,7 @@ from rankgate.scoring.scorer import Request, Result, Scorer
 from rankgate.stored import Format, Record
 from rankgate.suite.baselines import reason_for
 from rankgate.suite.finding import Finding
+from rankgate.suite.latest import Latest
 from rankgate.suite.plan import Subject
 from rankgate.suite.quality import next_steps, require_an_order
 from rankgate.suite.suite import Suite
@@ -43,6 +45,8 @@ def measure(suite: Suite, subject: Subject, probe: str) -> Reading:
         settings, candidates, run = suite.settings.probes, suite.current(subject.source), suite.run(subject)
         require_an_order(subject, run)
         pairs = suite.root / settings.negation_pairs if settings.negation_pairs else BUILT_IN
+        if probe == "negation" and settings.negation_pairs == "nevir":
+            pairs = nevir_file()
         bench = Bench(candidates, run, score, suite.noise(subject.scorer, run), settings.queries, pairs)
         return PROBES[probe](bench).model_copy(update={"probe": probe})
 
@@ -54,6 +58,7 @@ class ProbeGate:
         self.suite, self.subject, self.probe = suite, subject, probe
         self.path = suite.plan.baseline_file(subject, "probes")
         self.reading = measure(suite, subject, probe)
+        Latest(suite.cache, suite.root).save(self.reading.model_dump(), "probe", probe, *map(str, subject))
         suite.note(Section.PROBES, f"{subject} {probe}", f"{subject}, {probe}: {self.reading}.")
 
     def figures(self) -> dict[str, float]:

@@ -16,13 +16,15 @@ from rankgate.reports.standings import caveats, cost_line, lift
 from rankgate.reports.summary import Section
 from rankgate.reports.text import table, wrap
 from rankgate.runs import Run, is_all_tied
-from rankgate.scoring.keys import differences
+from rankgate.scoring.keys import cache_key
 from rankgate.scoring.replay import FIRST_STAGE
+from rankgate.scoring.scorer import Scorer
 from rankgate.suite.baselines import Ledger
 from rankgate.suite.finding import Finding
+from rankgate.suite.latest import Latest
 from rankgate.suite.plan import Subject
 from rankgate.suite.suite import Suite
-from rankgate.words import count, queries
+from rankgate.words import count, differences, queries
 
 
 def require_an_order(subject: Subject, run: Run) -> None:
@@ -38,11 +40,11 @@ def dataset_changes(candidates: Candidates) -> list[str]:
     return [f"the dataset changed ({'; '.join(candidates.changes)})"] if candidates.changes else []
 
 
-def next_steps(suite: Suite, *, lowers: bool) -> list[str]:
+def next_steps(suite: Suite, *, lowers: bool, fix: str = "scorer") -> list[str]:
     if not lowers:
         return ["If that is intended, record it:", f"  {suite.command('--rankgate-update')}"]
     return [
-        "Fix the scorer and run the gates again. If the loss is intended, record it:",
+        f"Fix the {fix} and run the gates again. If the loss is intended, record it:",
         f"  {suite.command('--rankgate-update', '--rankgate-reason', 'why it is acceptable')}",
     ]
 
@@ -51,10 +53,13 @@ class Quality:
     def __init__(self, suite: Suite, subject: Subject) -> None:
         self.suite, self.subject, self.limits = suite, subject, suite.settings.quality
         self.candidates = suite.candidates(subject.source)
+        latest = Latest(suite.cache, suite.root)
+        latest.forget("run", *map(str, subject))
         ledger = Ledger(suite, subject, "quality", self.candidates, {}, suite.plan.metrics)
         if not suite.options.update and not ledger.path.exists():
             raise ledger.missing()
         ledger.run = self.run = suite.run(subject)
+        latest.save(self._measured(), "run", *map(str, subject))
         require_an_order(subject, self.run)
         if suite.options.update:
             ledger.update(partial(lowered, query_limit=self.limits.max_query_drop))
@@ -147,6 +152,21 @@ class Quality:
                 (" floor", self.floor.evaluation),
                 (" ceiling", self.ceiling.evaluation),
             ]
+        }
+
+    def _measured(self) -> dict[str, object]:
+        suite, system, lists = self.suite, self.suite.system(self.subject.scorer), self.candidates.lists
+        remote = (
+            system if isinstance(system, Scorer) and system.remote and not system.settings.recorded else None
+        )
+        dependencies = remote and remote.dependencies()
+        return {
+            "rankings": {
+                name: [lists[name].hash, each.ids, list(each.scores)] for name, each in self.run.items()
+            },
+            "noise": suite.noise(self.subject.scorer, self.run),
+            "cost": suite.cost(self.subject),
+            "responses": cache_key(remote, dependencies, suite.cache) if remote and dependencies else None,
         }
 
     def _blockers(self) -> list[str]:

@@ -14,13 +14,14 @@ from rankgate.git import git
 from rankgate.judging.readings import FIGURES
 from rankgate.metrics.measures import Metric
 from rankgate.reports.summary import Section
-from rankgate.scoring.keys import differences
+from rankgate.scoring.replay import FIRST_STAGE
 from rankgate.suite import probes
 from rankgate.suite.base import Base
 from rankgate.suite.baselines import read_baseline
 from rankgate.suite.defaults import read_defaults
+from rankgate.suite.plan import Subject
 from rankgate.suite.suite import Suite
-from rankgate.words import some
+from rankgate.words import differences, some
 
 _DEPENDENCY_FILES = (
     "pyproject.toml",
@@ -51,13 +52,15 @@ def review(suite: Suite, base: Base) -> list[str]:
 
 
 def _lowered_baselines(suite: Suite, base: Base) -> Iterator[str]:
-    for subject in base.plan.subjects:
+    for subject in dict.fromkeys(
+        [*base.plan.subjects, *(Subject(FIRST_STAGE, each) for each in base.plan.sources)]
+    ):
         files = [each.plan.baseline_file(subject, "probes") for each in (base, suite)]
         if all(path.exists() for path in files):
             before, now = (probes.FORMAT.read(path)[0].reasons for path in files)
             for reason in now[len(before) :]:
                 yield f"Lowered the probes baseline of {subject}: {'; '.join(reason.lowered)}. Reason: {reason.reason}"
-        for part in ("quality", "pins"):
+        for part in ("quality", "pins", "recall"):
             old_file, new_file = (each.plan.baseline_file(subject, part) for each in (base, suite))
             if not (old_file.exists() and new_file.exists()):
                 continue
@@ -66,7 +69,7 @@ def _lowered_baselines(suite: Suite, base: Base) -> Iterator[str]:
             for reason in reasons:
                 yield f"Lowered the {part} baseline of {subject}: {'; '.join(reason.lowered)}. Reason: {reason.reason}"
             fell = [key for key, mean in old.means.items() if new.means.get(key, mean) < mean]
-            if fell and not reasons and (part == "quality" or old.candidates == new.candidates):
+            if fell and not reasons and (part != "pins" or old.candidates == new.candidates):
                 what = ", ".join(
                     f"{Metric.parse(key)} {old.means[key]:.4f} -> {new.means[key]:.4f}" for key in fell
                 )

@@ -10,32 +10,35 @@ from typing import Any
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from rankgate.candidates.stages import StageSettings
 from rankgate.config import Document
 from rankgate.datasets.dataset import DatasetSettings
 from rankgate.datasets.load import dataset_files
 from rankgate.errors import RankgateError
 from rankgate.files import write_text
 from rankgate.git import git, repository_of
-from rankgate.layout import SUITE_FILE, starter_suite
+from rankgate.layout import BUILT_IN, SUITE_FILE, starter_suite
 from rankgate.scoring.replay import FIRST_STAGE
 from rankgate.scoring.specs import inline_settings, resolve, scorer_file
 from rankgate.suite.plan import PINS_FILE
 from rankgate.words import slug, some
 
 DEFAULT_SCORER = "minilm-l6"
-_BUILT_IN = "fixtures/builtin"
+_BUILT_IN_CREDIT = "rankgate's built-in dataset, model-labelled"
 _OPTIONAL = ("conftest.py", "DECISIONS.md")
 """A repository's own copy of these serves as well."""
 
 
-def plan_files(root: Path, dataset: DatasetSettings | None, specs: Sequence[str]) -> dict[Path, str]:
+def plan_files(
+    root: Path, dataset: DatasetSettings | None, stage: StageSettings, specs: Sequence[str]
+) -> dict[Path, str]:
     """Every file of the new suite. `dataset` and `specs` hold paths from the working directory."""
     starter = starter_suite()
     patterns = [
         "conftest.py",
         "gates/test_*.py",
         "scorers/*.yaml",
-        *([] if dataset else [f"{_BUILT_IN}/**/*.*"]),
+        *([] if dataset else [f"{BUILT_IN}/**/*.*"]),
     ]
     files = {
         path.relative_to(starter): path.read_text("utf-8")
@@ -47,12 +50,18 @@ def plan_files(root: Path, dataset: DatasetSettings | None, specs: Sequence[str]
         path = Path(dataset.path).resolve()
         name = slug(path.parent.name if path.name.startswith("gold.") else path.name.partition(".")[0])
         publish_text = _tracked(dataset_files(dataset, Path.cwd()), root)
-        dataset = DatasetSettings(
-            path=_from(root, dataset.path), corpus=dataset.corpus and _from(root, dataset.corpus)
+        where = _from(root, dataset.path) if path.exists() else dataset.path
+        dataset = dataset.model_copy(
+            update={"path": where, "corpus": dataset.corpus and _from(root, dataset.corpus)}
         )
     else:
-        name, publish_text, dataset = "builtin", True, DatasetSettings(path=_BUILT_IN)
+        name, publish_text, dataset = (
+            "builtin",
+            True,
+            DatasetSettings(path=BUILT_IN, attribution=_BUILT_IN_CREDIT),
+        )
     context = {"dataset": dataset, "dataset_name": name, "publish_text": publish_text, "scorers": names}
+    context |= {"stage_name": stage.kind, "stage": _stage_from(root, stage)}
     for target in (SUITE_FILE, PINS_FILE, Path("DECISIONS.md")):
         files[target] = render(f"{target.name}.jinja", **context)
     return {
@@ -73,7 +82,13 @@ def plan_workflow(root: Path) -> dict[Path, str]:
 
 
 def write_new(files: dict[Path, str]) -> None:
-    """Writes all of them or, if anything is in the way, none. A file that is already right is no obstacle."""
+    """Writes all of them or, if anything is in the way, none."""
+    for path, text in unwritten(files).items():
+        write_text(path, text)
+
+
+def unwritten(files: dict[Path, str]) -> dict[Path, str]:
+    """Fails if anything is in their way. A file that is already right is no obstacle."""
     new = {path: text for path, text in files.items() if not _holds(path, text)}
     taken = {path for path in new if os.path.lexists(path)}
     taken |= {parent for path in new for parent in path.parents if parent.exists() and not parent.is_dir()}
@@ -82,8 +97,7 @@ def write_new(files: dict[Path, str]) -> None:
             f"nothing was written, because these already exist: {some(sorted(map(os.path.relpath, taken)), 10)}",
             "Edit the suite that is there, or put the new one in a subfolder: rankgate init reranking",
         )
-    for path, text in new.items():
-        write_text(path, text)
+    return new
 
 
 def render(template: str, **context: Any) -> str:
@@ -121,9 +135,7 @@ def _add_scorer(spec: str, root: Path, files: dict[Path, str]) -> str:
         module, _, attribute = spec.rpartition(":")
         stem = Path(module).stem if module.endswith(".py") else module.rpartition(".")[2]
         name = stem if attribute == "score" else f"{stem}-{attribute}"
-        settings["code"] = f"{_module_from(root, module)}:{attribute}"
-        if root.resolve() != here.resolve():
-            settings["import_path"] = _from(root, ".")
+        settings |= _code_from(root, spec)
     else:
         name = Path(spec).resolve().name.lower().removesuffix(".gz").removesuffix(".run")
         settings |= {
@@ -133,6 +145,21 @@ def _add_scorer(spec: str, root: Path, files: dict[Path, str]) -> str:
         name += "-2"
     files[target] = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     return target.stem
+
+
+def _stage_from(root: Path, stage: StageSettings) -> dict[str, Any]:
+    settings = stage.model_dump(exclude_defaults=True) | {"top_k": stage.top_k}
+    if stage.path:
+        settings["path"] = _from(root, stage.path[0])
+    if stage.model and Path(stage.model).exists():
+        settings["model"] = _from(root, stage.model)
+    return settings | (_code_from(root, stage.code) if stage.code else {})
+
+
+def _code_from(root: Path, reference: str) -> dict[str, str]:
+    module, _, attribute = reference.rpartition(":")
+    elsewhere = {} if root.resolve() == Path.cwd().resolve() else {"import_path": _from(root, ".")}
+    return {"code": f"{_module_from(root, module)}:{attribute}", **elsewhere}
 
 
 def _module_from(root: Path, module: str) -> str:

@@ -18,6 +18,8 @@ from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10
 class SuiteDataset(DatasetSettings):
     first_stages: dict[Name, StageSettings] = {}
     """Replaces the suite's first stages for this dataset."""
+    group: str | None = None
+    """Datasets in a group are reported apart from the headline mean."""
 
 
 class QualitySettings(Settings):

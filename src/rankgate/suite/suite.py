@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from rankgate.cache import Cache
@@ -39,6 +40,10 @@ class Options:
     """Whether recorded scorers run live, and have their scores stored."""
     base: str = ""
     base_python: str = ""
+    fresh: bool = False
+    """Whether candidates that are not frozen, or out of date, are built on the spot."""
+    session: str = ""
+    """Names a run that is spread over several processes."""
 
 
 class Suite:
@@ -72,6 +77,9 @@ class Suite:
             return os.path.relpath(path)
         except ValueError:  # On another drive.
             return os.fspath(path)
+
+    def reports_folder(self) -> Path:
+        return Cache(self.root / ".rankgate").folder("reports")
 
     def command(self, *arguments: str) -> str:
         return shlex.join(["pytest", self.relative(self.root / "gates"), *arguments])
@@ -134,7 +142,9 @@ class Suite:
     ) -> list[Result]:
         """Scores from the cache, the scorer, or its recording. `part` names a set of requests of its own."""
         preface = coverage(str(subject.source), self.candidates(subject.source), show_text=self.show_text)
-        runner = Runner(scorer, self.cache, self.progress, wrap("\n".join(preface)), cached)
+        runner = Runner(
+            scorer, self.cache, self.progress, wrap("\n".join(preface)), cached, self.options.session
+        )
         if not scorer.settings.recorded:
             return runner.score(requests)
         path = self.plan.recording_file(subject)
@@ -155,17 +165,18 @@ class Suite:
 
     def fresh_or_frozen(self, source: Source) -> Candidates:
         """Candidates for work that compares with nothing stored, and so need not wait for an update."""
-        frozen = self._frozen(source)
-        usable = frozen.path.exists() and not self.candidates(source).changes
-        return self.candidates(source) if usable else frozen.build()
+        frozen = self.frozen(source)
+        return (frozen.path.exists() and not (lists := frozen.load()).changes and lists) or frozen.built
 
-    def _frozen(self, source: Source) -> FrozenLists:
-        dataset = self.settings.datasets[source.dataset]
-        stage = FirstStage(self.plan.sources[source], dataset.language, self.root)
-        return FrozenLists(self.plan.candidates_file(source), dataset, stage, self.root, self.cache)
+    def frozen(self, source: Source) -> FrozenLists:
+        stage = FirstStage(self.plan.sources[source], self.root, self.cache, self.progress)
+        dataset, path = self.settings.datasets[source.dataset], self.plan.candidates_file(source)
+        return self.once(("frozen", source), lambda: FrozenLists(path, dataset, stage, self.root, self.cache))
 
     def _candidates(self, source: Source) -> Candidates:
-        frozen = self._frozen(source)
+        if self.options.fresh:
+            return self.fresh_or_frozen(source)
+        frozen = self.frozen(source)
         candidates, changes = frozen.refresh() if self.options.update else (frozen.load(), [])
         if changes:
             what = f"Froze the candidates of {queries(len(candidates.lists))} for {source} ({'; '.join(changes)})."

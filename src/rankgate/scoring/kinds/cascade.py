@@ -11,19 +11,11 @@ from typing import Any, Self
 from pydantic import PositiveInt, PrivateAttr
 
 from rankgate.errors import RankgateError
+from rankgate.layout import Home
 from rankgate.runs import best_first
 from rankgate.scoring.judges.strategies import CASCADE_KEEP, overlay
 from rankgate.scoring.price import cost_of
-from rankgate.scoring.scorer import (
-    Dependencies,
-    Home,
-    Request,
-    ResponseLog,
-    Result,
-    Scorer,
-    ScorerSettings,
-    Traits,
-)
+from rankgate.scoring.scorer import Dependencies, Request, ResponseLog, Result, Scorer, ScorerSettings, Traits
 from rankgate.scoring.specs import build, resolve
 
 _WINDOW = 64

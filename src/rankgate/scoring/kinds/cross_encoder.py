@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from rankgate.errors import RankgateError
-from rankgate.scoring.checkpoint import Checkpoint
+from rankgate.models.checkpoint import Checkpoint
 from rankgate.scoring.kinds.pretrained import Pretrained
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from rankgate.config import OneOrMore
-from rankgate.scoring.checkpoint import needs_local_extra
+from rankgate.models.checkpoint import needs_local_extra
 from rankgate.scoring.judges import chat, jev
 from rankgate.scoring.judges.questions import Answer, Ask, Prompt
 from rankgate.scoring.judges.strategies import STRATEGIES, StrategyName
@@ -25,7 +25,7 @@ class JudgedSettings(ScorerSettings):
 
 class Judged(Scorer):
     settings: JudgedSettings
-    engine = ("judges/*.py", "local/fields.py", "local/loading.py")
+    engine = ("judges/*.py", "local/fields.py", "../models/*.py")
 
     def judged_traits(self, noise: float, *, stated: bool = False) -> Traits:
         """`stated` numbers are what a model writes down, which is no claim to be a probability."""

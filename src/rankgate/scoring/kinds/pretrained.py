@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt
 
-from rankgate.scoring.checkpoint import Checkpoint, needs_local_extra
+from rankgate.models.checkpoint import Checkpoint, Device, needs_local_extra
 from rankgate.scoring.scorer import Dependencies, Request, Result, Scorer, ScorerSettings, Traits
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ NOISE = {"fp32": 1e-4, "fp16": 0.02, "bf16": 0.15}
 
 class TorchSettings(ScorerSettings):
     model: str
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    device: Device = "auto"
     precision: Literal["fp32", "fp16", "bf16"] = "fp32"
     batch_size: PositiveInt | None = None
 
@@ -53,7 +53,7 @@ class Checkpointed(Scorer):
 class Pretrained(Checkpointed):
     settings_type: ClassVar[type[ScorerSettings]] = PretrainedSettings
     settings: PretrainedSettings
-    engine = ("local/*.py",)
+    engine = ("local/*.py", "../models/*.py")
     stock = False
     """Whether to run the library's plain forward pass, one query at a time."""
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 from pydantic import JsonValue
@@ -25,7 +23,7 @@ from rankgate.scoring.scorer import (
     ScorerSettings,
     Traits,
 )
-from rankgate.scoring.usercode import UserCode, describe
+from rankgate.usercode import UserCode, describe
 
 
 class PythonSettings(ScorerSettings):
@@ -107,30 +105,18 @@ class PythonScorer(Scorer):
     def call(self, request: Request, docs: list[str]) -> list[float]:
         """Hands `docs` itself to the user's function."""
         function = self.function
-        with self.code.active():
-            try:
-                returned = function(request.query, docs)
-                if inspect.isawaitable(returned):
-                    returned = asyncio.run_coroutine_threadsafe(_wait(returned), self._loop).result()
-                if isinstance(returned, Iterator):
-                    returned = list(returned)
-            except (Exception, SystemExit) as error:
-                what = f"raised {type(error).__name__}"
-                raise self.fault(
-                    request, what, "Fix the scorer; no query is skipped.", describe(error)
-                ) from error
+        try:
+            returned = self.code.call(function, request.query, docs)
+        except (Exception, SystemExit) as error:
+            what = f"raised {type(error).__name__}"
+            raise self.fault(
+                request, what, "Fix the scorer; no query is skipped.", describe(error)
+            ) from error
         try:
             return _numbers(returned)
         except (TypeError, ValueError):
             what = f"returned a {type(returned).__name__} that is not one number for each document"
             raise self.fault(request, what, "Return a flat list or array, in input order.") from None
-
-    @cached_property
-    def _loop(self) -> asyncio.AbstractEventLoop:
-        """One loop for all calls, since clients bind to it; in a thread, since the caller may run its own."""
-        loop = asyncio.new_event_loop()
-        Thread(target=loop.run_forever, daemon=True).start()
-        return loop
 
     def _files(self, pattern: str) -> dict[str, Path]:
         anchor = Path(pattern).anchor
@@ -146,10 +132,6 @@ class PythonScorer(Scorer):
 
 
 _GENERATED = {"__pycache__", ".git", ".venv", ".rankgate", ".pytest_cache"}
-
-
-async def _wait(awaitable: Any) -> Any:
-    return await awaitable
 
 
 def _numbers(returned: Any) -> list[float]:

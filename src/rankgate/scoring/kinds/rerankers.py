@@ -11,12 +11,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, JsonValue
 
 from rankgate.errors import RankgateError
-from rankgate.scoring.checkpoint import Checkpoint, needs_local_extra
+from rankgate.models.checkpoint import Checkpoint, needs_local_extra
 from rankgate.scoring.kinds.cross_encoder import refuse_qwen3
 from rankgate.scoring.kinds.pretrained import NOISE, TorchSettings
 from rankgate.scoring.remote.keys import read_key, valid_variable
 from rankgate.scoring.scorer import Dependencies, Request, Result, Scorer, Traits
-from rankgate.scoring.usercode import describe
+from rankgate.usercode import describe
 
 _POINTWISE_TYPES = ("cross-encoder", "t5", "flashrank", "upr")
 
@@ -63,7 +63,7 @@ class Rerankers(Scorer):
         with needs_local_extra(), redirect_stdout(sys.stderr):
             from rerankers import Reranker
 
-            from rankgate.scoring.local.loading import DTYPES, choose_device, quiet, refusing_untrained
+            from rankgate.models.loading import DTYPES, choose_device, quiet, refusing_untrained
 
         model = str(self.home.find(settings.model) or settings.model)
         if self._is_classifier:

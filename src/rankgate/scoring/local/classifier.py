@@ -9,8 +9,8 @@ import torch
 import transformers
 
 from rankgate.errors import RankgateError
+from rankgate.models.loading import load_pretrained
 from rankgate.scoring.kinds.pretrained import NOISE, PretrainedSettings
-from rankgate.scoring.local.loading import load_pretrained
 from rankgate.scoring.local.model import Encoded, Forward, PairModel, token_cap, well_formed
 from rankgate.scoring.local.packed import Packed
 

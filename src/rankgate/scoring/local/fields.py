@@ -12,9 +12,9 @@ import torch
 import transformers
 
 from rankgate.errors import RankgateError
+from rankgate.models.loading import load_pretrained
 from rankgate.scoring.judges.questions import Answer, Prompt, Question
 from rankgate.scoring.kinds.pretrained import TorchSettings
-from rankgate.scoring.local.loading import load_pretrained
 from rankgate.scoring.local.model import well_formed
 from rankgate.scoring.scorer import QueryFailedError
 

@@ -16,9 +16,10 @@ from typing import Any
 
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
+from rankgate.layout import Home
 from rankgate.progress import Progress
 from rankgate.scoring.runner import Runner
-from rankgate.scoring.scorer import Home, Request, Scorer
+from rankgate.scoring.scorer import Request, Scorer
 from rankgate.scoring.specs import build
 from rankgate.words import some
 

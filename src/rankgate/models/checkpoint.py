@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from rankgate.errors import RankgateError
 from rankgate.files import open_text
-from rankgate.scoring.scorer import Home
+from rankgate.layout import Home
 from rankgate.words import excerpt
+
+Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 
 _VOCABULARY = ("tokenizer.json", "vocab.*", "*.model")
 _SMALL_FILES = (*_VOCABULARY, "config.json", "*token*.json", "merges.txt", "*.index.json")
@@ -24,9 +28,7 @@ def needs_local_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        remedy = (
-            'Install pytest-rankgate with its "local" extra, or: pip install torch transformers rerankers'
-        )
+        remedy = 'Install pytest-rankgate with its "local" extra.'
         raise RankgateError(f"a local model needs {error.name}, which is not installed", remedy) from None
 
 
@@ -39,6 +41,10 @@ class Checkpoint:
     def folder(self) -> Path:
         """The checkpoint, downloaded if need be. Models load from here, so they match their cache key."""
         return self.on_disk() or self._download()
+
+    def embedder_folder(self) -> Path:
+        """With the files that say how it pools. A copy fetched for another use may lack them, so this asks."""
+        return self.home.find(self.model) or self._download("*sentence*.json", "modules.json", "[0-9]_*/*")
 
     def on_disk(self) -> Path | None:
         if folder := self.home.find(self.model):
@@ -89,9 +95,9 @@ class Checkpoint:
             return None
         return Path(found) if isinstance(found, str) else None
 
-    def _download(self) -> Path:
+    def _download(self, *more: str) -> Path:
         for weights in _WEIGHTS:
-            folder = self._fetch([*_SMALL_FILES, weights])
+            folder = self._fetch([*_SMALL_FILES, *more, weights])
             if _weights(folder):
                 break
         return folder
@@ -102,7 +108,7 @@ class Checkpoint:
         try:
             return Path(
                 snapshot_download(
-                    self.model, revision=self.revision, allow_patterns=patterns, ignore_patterns="*/*"
+                    self.model, revision=self.revision, allow_patterns=patterns, ignore_patterns="[!0-9]*/*"
                 )
             )
         except Exception as error:

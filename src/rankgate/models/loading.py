@@ -7,17 +7,25 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 from unittest.mock import patch
 
 import torch
 import transformers
 
 from rankgate.errors import RankgateError
-from rankgate.scoring.kinds.pretrained import TorchSettings
 from rankgate.words import excerpt, some
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+class Placement(Protocol):
+    @property
+    def model(self) -> str: ...
+    @property
+    def device(self) -> str: ...
+    @property
+    def precision(self) -> str: ...
 
 
 def choose_device(wanted: str) -> str:
@@ -47,7 +55,7 @@ def quiet() -> Iterator[None]:
 
 
 @contextmanager
-def refusing_untrained(name: str) -> Iterator[set[str]]:
+def refusing_untrained(name: str, *, but_for: tuple[str, ...] = ()) -> Iterator[set[str]]:
     """Fails if any model loaded inside has weights that its checkpoint lacks. Yields the unused ones.
 
     transformers fills such weights at random and carries on. Wrapping its loader also covers libraries
@@ -59,7 +67,7 @@ def refusing_untrained(name: str) -> Iterator[set[str]]:
 
     def from_pretrained(cls: Any, /, *args: Any, output_loading_info: bool = False, **options: Any) -> Any:
         model, info = original(cls, *args, output_loading_info=True, **options)
-        missing.update(info["missing_keys"])
+        missing.update(key for key in info["missing_keys"] if not key.startswith(but_for))
         unused.update(info["unexpected_keys"])
         return (model, info) if output_loading_info else model
 
@@ -72,7 +80,7 @@ def refusing_untrained(name: str) -> Iterator[set[str]]:
         )
 
 
-def load_pretrained(auto_class: Any, folder: Path, settings: TorchSettings) -> tuple[Any, Any, set[str]]:
+def load_pretrained(auto_class: Any, folder: Path, settings: Placement) -> tuple[Any, Any, set[str]]:
     """The model on its device, its tokenizer, and the checkpoint's weights that the model has no use for."""
     device = choose_device(settings.device)
     with quiet(), refusing_untrained(settings.model) as unused:

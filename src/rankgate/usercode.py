@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
 import importlib
 import importlib.util
+import inspect
 import sys
 import traceback
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, reduce
 from importlib.machinery import PathFinder
 from pathlib import Path
+from threading import Thread
 from types import ModuleType
 from typing import Any
 
 from rankgate.errors import RankgateError
 from rankgate.files import digest
-from rankgate.scoring.scorer import Home
+from rankgate.layout import Home
 
 # Two suites in one process may each have a `helpers.py`, so each home's modules are swapped in for it.
 _imported: dict[Home, dict[str, ModuleType]] = defaultdict(dict)
@@ -70,6 +73,21 @@ class UserCode:
             cause = f"'{self.module}' has no attribute '{self.attribute}'"
             raise RankgateError(cause, "Check the name after the colon.", path=self.file) from None
 
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Runs it to the end, whether it is plain, async or a generator."""
+        with self.active():
+            returned = function(*arguments)
+            if inspect.isawaitable(returned):
+                returned = asyncio.run_coroutine_threadsafe(_wait(returned), self._loop).result()
+            return list(returned) if isinstance(returned, Iterator) else returned
+
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """One loop for all calls, since clients bind to it; in a thread, since the caller may run its own."""
+        loop = asyncio.new_event_loop()
+        Thread(target=loop.run_forever, daemon=True).start()
+        return loop
+
     @contextmanager
     def active(self) -> Iterator[None]:
         """While the user's code runs, it can import what lies beside it."""
@@ -121,9 +139,13 @@ class UserCode:
         return ".".join(parts) if len(parts) > 1 and str(folder) in sys.path else None
 
 
+async def _wait(awaitable: Any) -> Any:
+    return await awaitable
+
+
 def describe(error: BaseException) -> str:
     """An exception in the user's code: what it was, and the last line of theirs that it passed through."""
-    package = str(Path(__file__).parents[1])
+    package = str(Path(__file__).parent)
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

@@ -1,0 +1,76 @@
+"""`rankgate lint` and `rankgate pin`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rankgate.cli.common import DATASET, AsJson, Corpus, Language, SuitePath, opened, show, show_json
+
+
+def lint(
+    dataset: Annotated[str | None, DATASET] = None,
+    corpus: Corpus = None,
+    language: Language = None,
+    folder: SuitePath = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Find what in a dataset, by default the suite's, would make a gate lie. Exits with 1 if there is any."""
+    from rankgate.candidates.frozen import build_candidates
+    from rankgate.candidates.stages import FirstStage, stage_from
+    from rankgate.datasets.dataset import DatasetSettings
+    from rankgate.datasets.load import load_dataset
+    from rankgate.judging import lint as rules
+    from rankgate.judging.verdict import DEFAULT_MARGIN
+    from rankgate.reports.text import wrap
+    from rankgate.scoring.scorer import DEFAULT_MAX_CHARS
+    from rankgate.suite.curation import lint_suite
+
+    if dataset:
+        data = load_dataset(DatasetSettings(path=dataset, corpus=corpus, language=language), Path())
+        candidates = build_candidates(data, FirstStage(stage_from(None, data), Path()))
+        found = {dataset: list(rules.lint(candidates, DEFAULT_MAX_CHARS, DEFAULT_MARGIN, {}))}
+    else:
+        with opened(folder, fresh=True) as suite:
+            found = dict(lint_suite(suite))
+    if as_json:
+        show_json({name: [problem._asdict() for problem in problems] for name, problems in found.items()})
+    else:
+        for name, problems in found.items():
+            lines = [wrap(f"{each.rule}: {each.what} {each.remedy}", "  ") for each in problems]
+            show("\n".join([f"{name}:", *(lines or ["  nothing found"])]))
+    raise typer.Exit(1 if any(found.values()) else 0)
+
+
+def pin(
+    query: Annotated[str | None, typer.Argument(metavar="[QUERY_ID]")] = None,
+    scorer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the first that is gated.")
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="As in suite.yaml.")] = None,
+    floor: Annotated[float | None, typer.Option(min=0, max=1, help="The nDCG@10 that it must keep.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why it is pinned.")] = None,
+    folder: SuitePath = Path(),
+) -> None:
+    """Make a query a test of its own. With no query, list those that the reranker makes worse."""
+    from rankgate.metrics.measures import NDCG_10
+    from rankgate.reports.moves import one_line
+    from rankgate.reports.text import wrap
+    from rankgate.suite.curation import add_pin, against_first_stage, choose
+    from rankgate.words import queries
+
+    with opened(folder) as suite:
+        subject = choose(suite, scorer, dataset, query)
+        if query:
+            added = add_pin(suite, subject, query, floor, note)
+            how = "as a known failure, which goes red once it reaches" if "known_failure" in added else "at"
+            lines = [f"Pinned {query} for {subject} {how} {NDCG_10} {added['floor']:g}."]
+        else:
+            regression = against_first_stage(suite, subject)
+            worse = regression.worse(NDCG_10)
+            lines = [f"{subject} ranks {queries(len(worse))} worse than the first stage did."]
+            lines += [one_line(regression, NDCG_10, name, show_text=suite.show_text) for name in worse]
+            lines += ["Pin one with `rankgate pin QUERY_ID`."] if worse else []
+    show(wrap("\n".join(lines)))

@@ -1,0 +1,80 @@
+"""`rankgate matrix` and `rankgate sweep`. They only measure, and store nothing but the cache."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rankgate.cli.common import AsJson, Margin, SuitePath, opened, show, show_json
+from rankgate.errors import RankgateError
+
+Numbers = Annotated[str, typer.Option(metavar="N,N,...", show_default=False)]
+MetricOption = Annotated[str, typer.Option(metavar="NAME")]
+
+
+def matrix(
+    scorer: Annotated[
+        list[str] | None, typer.Option(metavar="SPEC", help="Default: those gated. Repeats.")
+    ] = None,
+    metric: MetricOption = "ndcg@10",
+    folder: SuitePath = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Every first stage with every reranker, and with none, on every dataset of the suite."""
+    from rankgate.config import validate
+    from rankgate.suite import matrix as joint
+    from rankgate.suite.settings import Scope
+
+    chosen = validate(Scope, {"metric": metric}).metric
+    with opened(folder, fresh=True) as suite:
+        rows = list(joint.matrix(suite, scorer or suite.settings.scorers, chosen))
+    if as_json:
+        return show_json({"metric": chosen.key, "rows": rows})
+    return show(*joint.matrix_text(rows, chosen))
+
+
+def sweep(
+    spec: Annotated[str, typer.Argument(metavar="SPEC")],
+    top_k: Numbers = "",
+    max_chars: Numbers = "",
+    max_tokens: Numbers = "",
+    batch_size: Numbers = "",
+    instruction: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="Repeats.")] = None,
+    first_stage: Annotated[str | None, typer.Option(metavar="NAME", help="As in suite.yaml.")] = None,
+    metric: MetricOption = "ndcg@10",
+    margin: Margin = 0.02,
+    latency: Annotated[
+        bool, typer.Option(help="Time each setting too, which makes calls of its own.")
+    ] = True,
+    folder: SuitePath = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Quality against latency and cost, for every combination of these settings."""
+    from rankgate.config import validate
+    from rankgate.judging.tradeoff import cheapest
+    from rankgate.suite import sweep as sweeping
+    from rankgate.suite.settings import Scope
+
+    scope = validate(Scope, {"metric": metric, "first_stage": first_stage})
+    given = {"max_chars": max_chars, "max_tokens": max_tokens, "batch_size": batch_size}
+    grid = {key: _numbers(text) for key, text in given.items() if text} | (
+        {"instruction": instruction} if instruction else {}
+    )
+    with opened(folder, fresh=True) as suite:
+        points = sweeping.sweep(suite, spec, _numbers(top_k), grid, scope, margin, timed=latency)
+    if as_json:
+        choice = cheapest([point for point in points if point.no_worse])
+        return show_json(
+            {"metric": scope.metric.key, "points": list(map(asdict, points)), "cheapest": choice.settings}
+        )
+    return show(*sweeping.sweep_text(points, scope, margin))
+
+
+def _numbers(text: str) -> list[int]:
+    parts = text.replace(",", " ").split()
+    if not all(part.isdecimal() and int(part) for part in parts):
+        raise RankgateError(f"'{text}' is not a list of whole numbers above 0", "Write it like 10,20,30.")
+    return list(dict.fromkeys(map(int, parts)))

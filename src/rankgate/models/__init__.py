@@ -1,0 +1,1 @@
+"""Finding and loading Hugging Face checkpoints, for first stages and scorers alike."""

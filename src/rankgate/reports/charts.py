@@ -1,0 +1,101 @@
+"""The report's charts, as SVG that takes the page's text colour and so reads in light and dark."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from rankgate.judging.verdict import Comparison
+from rankgate.words import excerpt, printable
+
+Series = Mapping[str, Sequence[Sequence[Any]]]
+
+_INK = "#010203"
+_COLOURS = ["#3b82f6", "#e8791a", "#16a37a", "#c05bd6", "#d9a400", "#e0526c", "#7b8794"]
+_STYLE = {
+    **dict.fromkeys(
+        ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color"), _INK
+    ),
+    "axes.prop_cycle": f"cycler(color={[colour[1:] for colour in _COLOURS]})",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.grid": True,
+    "grid.alpha": 0.12,
+    "legend.frameon": False,
+    "font.size": 9,
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+}
+
+
+def differences(comparisons: Sequence[Comparison]) -> Markup:
+    with _chart(0.9 + 0.5 * len(comparisons)) as (axes, svg):
+        for row, each in enumerate(comparisons):
+            axes.plot([each.safe_low, each.safe_high], [row, row], color=_COLOURS[0], linewidth=1)
+            axes.plot(
+                [each.low, each.high], [row, row], color=_COLOURS[0], linewidth=5, solid_capstyle="butt"
+            )
+            axes.plot(each.delta, row, "o", color=_INK, markersize=5)
+        axes.axvline(0, color=_INK, linewidth=0.8)
+        axes.axvline(comparisons[0].margin, color=_COLOURS[1], linestyle="--", linewidth=1.2)
+        axes.set_yticks(
+            range(len(comparisons)),
+            [f"{_label(c.challenger)}\nover {_label(c.incumbent)}" for c in comparisons],
+        )
+        axes.set(xlabel="difference in nDCG@10", ylim=(len(comparisons) - 0.5, -0.5))
+    return svg[0]
+
+
+def scatter(series: Series, x: str, y: str, floor: float) -> Markup:
+    with _chart(2.8) as (axes, svg):
+        axes.axhline(floor, color=_INK, linestyle=":", linewidth=1, label="no reranker")
+        _draw(axes, series, "o")
+        axes.set(xlabel=x, ylabel=y)
+        axes.margins(0.15)
+        axes.set_xlim(0, 1.15 * max(point[0] for points in series.values() for point in points) or 1)
+    return svg[0]
+
+
+def lines(series: Series, x: str, y: str, *, diagonal: bool = False, ticks: Sequence[str] = ()) -> Markup:
+    with _chart(2.8) as (axes, svg):
+        if diagonal:
+            axes.plot([0, 1], [0, 1], ":", color=_INK, linewidth=1)
+        _draw(axes, series, ".-")
+        axes.set(xlabel=x, ylabel=y)
+        if ticks:
+            step = 1 + len(ticks) // 6
+            axes.set_xticks(range(0, len(ticks), step), ticks[::step])
+    return svg[0]
+
+
+def _draw(axes: Any, series: Series, style: str) -> None:
+    for name, points in series.items():
+        axes.plot(
+            [point[0] for point in points], [point[1] for point in points], style, label=f" {_label(name)}"
+        )
+    axes.figure.legend(loc="outside upper left", ncols=3)
+
+
+def _label(name: str) -> str:
+    return printable(excerpt(name, 26))
+
+
+@contextmanager
+def _chart(height: float) -> Iterator[tuple[Any, list[Markup]]]:
+    svg: list[Markup] = []
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About glyphs that its font lacks; the browser draws the text.
+        figure, file = Figure(figsize=(5.2, height), layout="constrained"), io.StringIO()
+        yield figure.subplots(), svg
+        figure.savefig(file, format="svg", transparent=True)
+    text = re.sub(r"(?s)^.*?(?=<svg)|<metadata>.*?</metadata>|<style.*?</style>", "", file.getvalue())
+    svg.append(Markup(text.replace(_INK, "currentColor")))

@@ -1,0 +1,107 @@
+"""Looking after a suite's dataset: finding its faults, and pinning its queries."""
+
+from __future__ import annotations
+
+import math
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rankgate.config import Document, validate
+from rankgate.errors import RankgateError
+from rankgate.files import write_text
+from rankgate.judging.lint import Problem, lint
+from rankgate.judging.regression import Regression
+from rankgate.judging.verdict import DEFAULT_MARGIN
+from rankgate.metrics.measures import NDCG_10
+from rankgate.suite.baselines import read_baseline
+from rankgate.suite.pins import require_pinned_query
+from rankgate.suite.plan import PINS_FILE, Source, Subject
+from rankgate.suite.settings import Pin, PinsFile
+from rankgate.suite.suite import Suite
+from rankgate.words import suggest
+
+
+def lint_suite(suite: Suite) -> Iterator[tuple[str, list[Problem]]]:
+    """Calls no model: the rerankers' results are read from their baselines."""
+    scorers = suite.settings.scorers
+    cut = min(suite.system(name).settings.max_chars for name in scorers)
+    margin = min((profile.margin for profile in suite.settings.profiles.values()), default=DEFAULT_MARGIN)
+    for source in suite.plan.sources:
+        files = {name: suite.plan.baseline_file(Subject(name, source)) for name in scorers}
+        stored = {name: read_baseline(path).lines for name, path in files.items() if path.exists()}
+        runs = {name: {query: line.ranked for query, line in lines.items()} for name, lines in stored.items()}
+        yield str(source), list(lint(suite.candidates(source), cut, margin, runs))
+
+
+def choose(suite: Suite, scorer: str | None, dataset: str | None, query: str | None) -> Subject:
+    plan = suite.plan
+    for name, known in ((scorer, suite.settings.scorers), (dataset, suite.settings.datasets)):
+        if name is not None and name not in known:
+            raise RankgateError(f"'{name}' is not in suite.yaml", suggest(name, known))
+    sources = [source for source in plan.sources if dataset in (None, source.dataset)]
+    holding = [source for source in sources if query in suite.current(source).lists] or sources
+    if query and len({source.dataset for source in holding}) > 1:
+        raise RankgateError(
+            f"it is not clear which dataset's query '{query}' is meant", "Name one with --dataset."
+        )
+    return Subject(scorer or suite.settings.scorers[0], holding[0])
+
+
+def against_first_stage(suite: Suite, subject: Subject, only: list[str] | None = None) -> Regression:
+    lists = suite.current(subject.source)
+    lists = lists.only(only) if only else lists
+    return Regression.between(lists, lists.floor, suite.run(subject, only), [NDCG_10], 0.0)
+
+
+def add_pin(
+    suite: Suite, subject: Subject, query: str, floor: float | None, note: str | None
+) -> dict[str, Any]:
+    """A query that is below its floor, by default the first stage's result, is pinned as a known failure."""
+    require_pinned_query(suite, Pin(query=query), suite.current(subject.source))
+    if any(pin.query == query for pin in suite.plan.pins(subject)):
+        raise RankgateError(
+            f"'{query}' is already pinned", "Edit it there.", path=suite.relative(suite.root / PINS_FILE)
+        )
+    before, now = against_first_stage(suite, subject, [query]).of(NDCG_10, query)
+    floor = math.floor(max(before, now) * 1e4 + 1e-6) / 1e4 if floor is None else floor
+    if not floor:
+        raise RankgateError(
+            f"'{query}' scores 0, so its pin could never fail", "Give the --floor that it should reach."
+        )
+    pin = {"query": query, **_where(suite, subject.source), "scorers": subject.scorer, "floor": floor}
+    if now < floor:
+        pin["known_failure"] = note or f"{NDCG_10} is {now:.4f}, and the first stage's is {before:.4f}"
+    elif note:
+        pin["note"] = note
+    _append(suite.root / PINS_FILE, pin, [*suite.plan.all_pins, validate(Pin, pin)])
+    return pin
+
+
+def _where(suite: Suite, source: Source) -> dict[str, str]:
+    several_stages = sum(each.dataset == source.dataset for each in suite.plan.sources) > 1
+    return {"dataset": source.dataset} | ({"first_stage": source.stage} if several_stages else {})
+
+
+def _append(path: Path, pin: dict[str, Any], expected: list[Pin]) -> None:
+    """Adds lines at the end, so that the user's comments stay; and checks that the file then says what it should."""
+    text = path.read_bytes().decode() if path.exists() else "version: 1\n"
+    text = re.sub(r"(?m)^pins: *\[\]", "pins:", text).rstrip("\r\n") + "\n"
+    text += "" if re.search(r"(?m)^\ufeff?pins:", text) else "pins:\n"
+    indent = item[1] if (item := re.search(r"(?m)^( *)- ", text)) else "  "
+    entry = "".join(
+        indent + line for line in yaml.safe_dump([pin], sort_keys=False, allow_unicode=True).splitlines(True)
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        write_text(draft := Path(scratch, path.name), text + entry)
+        try:
+            fits = Document(draft).parse(PinsFile).pins == expected
+        except RankgateError:
+            fits = False
+    if not fits:
+        raise RankgateError("a pin cannot be added at its end", f"Add this under `pins`:\n{entry}", path=path)
+    write_text(path, text + entry)

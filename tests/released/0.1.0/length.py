@@ -1,0 +1,2 @@
+def score(query, docs):
+    return [len(doc) for doc in docs]

@@ -1,0 +1,4 @@
+version: 1
+kind: python
+code: length.py:score
+recorded: true
