@@ -4,8 +4,12 @@ python benchmarks/compare.py
 """
 
 import random
+import re
+import subprocess
 import sys
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from harness import BIN, Process, in_turns
@@ -48,6 +52,25 @@ def write_inputs(folder, queries, depth=100):
                 )
 
 
+def total_megabytes(process):
+    """The peak of all of a command's processes together, with shared pages counted once."""
+    peak = 0
+    with subprocess.Popen(process.command, cwd=process.cwd, stdout=subprocess.DEVNULL) as running:
+        while running.poll() is None:
+            with suppress(OSError, TypeError):
+                pids = [
+                    running.pid,
+                    *Path(f"/proc/{running.pid}/task/{running.pid}/children").read_text().split(),
+                ]
+                sizes = (
+                    re.search(r"Pss:\s*(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]
+                    for pid in pids
+                )
+                peak = max(peak, sum(map(int, sizes)))
+            time.sleep(0.005)
+    return peak / 1000
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         write_inputs(folder, 7000)
@@ -62,7 +85,7 @@ def main():
         seconds = in_turns(contenders, rounds=5)
         for name, process in contenders.items():
             print(
-                f"{name}: {seconds[name]:.2f} s ({seconds[name] / seconds['rankgate']:.1f}x), {process.megabytes:.0f} MB"
+                f"{name}: {seconds[name]:.2f} s ({seconds[name] / seconds['rankgate']:.1f}x), {total_megabytes(process):.0f} MB"
             )
 
 

@@ -19,6 +19,7 @@ from rankgate.errors import RankgateError
 
 MAX_LINE_CHARS = 16_000_000
 MAX_GZIP_RATIO = 200
+_BLOCK_CHARS = 1 << 16
 
 
 class _Gzip(gzip.GzipFile):
@@ -53,24 +54,41 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         raise RankgateError(f"cannot be read ({error.strerror})", "Check the path.", path=path) from None
 
 
-def read_lines(path: Path, *, keep_blank: bool = False) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers."""
+def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
+    """The text in blocks of whole lines, each with the number of its first line and without its last line break."""
+    number = 1
     with open_text(path) as file:
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARS), ""), 1):
-            if len(line) == MAX_LINE_CHARS:
+        while block := file.read(_BLOCK_CHARS):
+            block += (rest := file.readline(MAX_LINE_CHARS))
+            block = block.removesuffix("\n")
+            if len(rest) == MAX_LINE_CHARS:
                 cause = f"the line is longer than the limit of {MAX_LINE_CHARS:,} characters"
-                raise RankgateError(cause, "Put one record on each line.", path=path, line=number)
-            if keep_blank or not line.isspace():
-                yield number, line
+                raise RankgateError(
+                    cause, "Put one record on each line.", path=path, line=number + block.count("\n")
+                )
+            yield number, block
+            number += block.count("\n") + 1
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    for first, block in read_blocks(path):
+        yield from enumerate(block.split("\n"), first)
 
 
 def read_json_lines(path: Path, text: str | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
     remedy = "Each line must be one JSON object (JSON Lines)."
     for number, line in read_lines(path) if text is None else enumerate(text.strip().split("\n"), 1):
+        if not line or line.isspace():
+            continue
         try:
             row = json.loads(line)
         except (ValueError, RecursionError) as error:
             why = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+            if line.strip() == "[":
+                why, remedy = (
+                    "an array over several lines",
+                    "Put one object on each line, or name the file .json.",
+                )
             if line.startswith("<<<<<<<"):
                 why, remedy = "a merge conflict", "Resolve the conflict, or take one side and update again."
             raise RankgateError(f"invalid JSON ({why})", remedy, path=path, line=number) from None

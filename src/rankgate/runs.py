@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import eq
 from typing import NamedTuple, TypeAlias
 
 
@@ -30,7 +31,7 @@ class Ranking(NamedTuple):
 
     @property
     def has_ties(self) -> bool:
-        return len(set(self.scores)) < len(self.scores)
+        return any(map(eq, self.scores, self.scores[1:]))
 
 
 Run: TypeAlias = dict[str, Ranking]

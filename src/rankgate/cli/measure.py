@@ -130,10 +130,11 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare TREC runs, plain or gzipped. Needs no model and no suite."""
-    from rankgate.datasets.trec import read_qrels, read_run, require_overlap
-    from rankgate.judging.standings import Standing, against_first
+    from rankgate.datasets.trec import read_qrels
+    from rankgate.judging.standings import against_first
     from rankgate.reports.standings import caveats, comparison_text, standings_table
     from rankgate.reports.text import wrap
+    from rankgate.suite.run_files import measure_runs
     from rankgate.words import queries
 
     metrics, labels = chosen_metrics(metric), read_qrels(qrels)
@@ -141,12 +142,7 @@ def compare(
     if len(set(names)) < len(set(runs)):
         names = [str(path) for path in runs]
 
-    def measure(name: str, path: Path) -> Standing:
-        run = read_run(path)
-        require_overlap(labels, run, path)
-        return Standing.of(name, run, labels, metrics, ties, threshold)
-
-    standings = list(map(measure, names, runs))
+    standings = measure_runs(names, runs, labels, metrics, ties, threshold)
     comparisons = against_first(standings, metrics[0], margin)
     if as_json:
         return show_json({

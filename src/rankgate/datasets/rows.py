@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rankgate.datasets.strings import fold
 from rankgate.datasets.tables import read_records
 from rankgate.errors import RankgateError
 from rankgate.words import some
@@ -76,7 +77,7 @@ class Row:
         """The plain values of an object field."""
         values = self.fields.get(name)
         return {
-            key: str(value).lower() if isinstance(value, bool) else str(value)
+            key: fold(str(value))
             for key, value in (values.items() if isinstance(values, dict) else ())
             if isinstance(value, str | int | float)
         }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import json
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from rankgate.errors import RankgateError
-from rankgate.files import MAX_LINE_CHARS, read_json_lines, read_lines
+from rankgate.files import MAX_LINE_CHARS, open_text, read_json_lines, read_lines
 
 Records = Iterator[tuple[int, dict[str, Any]]]
 
@@ -33,7 +34,7 @@ def read_records(path: Path, expected: Collection[str]) -> Records:
         return _under_header(_csv_rows(path, expected), path, expected)
     if suffix in (".xlsx", ".xlsm"):
         return _under_header(_workbook_rows(path, expected), path, expected)
-    rows = _parquet_rows(path) if suffix == ".parquet" else read_json_lines(path)
+    rows = {".parquet": _parquet_rows, ".json": _json_rows}.get(suffix, read_json_lines)(path)
     return ((line, {column_name(name): value for name, value in row.items()}) for line, row in rows)
 
 
@@ -66,14 +67,14 @@ def _under_header(rows: Iterator[tuple[int, list[str]]], path: Path, expected: C
 def _csv_rows(path: Path, expected: Collection[str]) -> Iterator[tuple[int, list[str]]]:
     """The separator is the one that splits the header into known columns."""
     csv.field_size_limit(MAX_LINE_CHARS)
-    start = [text for _, text in islice(read_lines(path), _HEADER_WITHIN)]
+    start = list(islice((text for _, text in read_lines(path) if text), _HEADER_WITHIN))
     splits = (
         (mark, next(csv.reader([text], delimiter=mark, skipinitialspace=True)))
         for text in start
         for mark in "\t,;|"
     )
     separator = next((mark for mark, cells in splits if _is_header(cells, expected)), ",")
-    lines = (text for _, text in read_lines(path, keep_blank=True))
+    lines = (f"{text}\n" for _, text in read_lines(path))
     reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
     try:
         for cells in reader:
@@ -119,6 +120,18 @@ def _cell(value: object) -> str:
         if isinstance(value, float) and value.is_integer()
         else str(value)
     )
+
+
+def _json_rows(path: Path) -> Records:
+    """An array of objects, numbered in place of lines; or JSON Lines under this name."""
+    with open_text(path) as file:
+        text = file.read()
+    if not text.lstrip().startswith("["):
+        return read_json_lines(path)
+    try:
+        return read_json_lines(path, "\n".join(map(json.dumps, json.loads(text))))
+    except (ValueError, RecursionError) as error:
+        raise RankgateError(f"invalid JSON ({error})", "Write an array of objects.", path=path) from None
 
 
 def _parquet_rows(path: Path) -> Records:

@@ -8,13 +8,13 @@ import re
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from operator import gt, itemgetter
+from itertools import count, groupby, islice
+from operator import gt, itemgetter, neg
 from pathlib import Path
 
 from rankgate.datasets.labels import Labels, require_shared_ids
 from rankgate.errors import RankgateError
-from rankgate.files import read_lines
+from rankgate.files import read_blocks, read_lines
 from rankgate.runs import Ranking, Run
 
 _HEADER_WITHIN = 20
@@ -57,30 +57,30 @@ def read_qrels(path: Path) -> dict[str, Labels]:
 
 def read_run(path: Path) -> Run:
     """Documents go by score, and equal scores by the rank column, whatever the order of the lines."""
-    columns: dict[str, tuple[list[str], array[float], array[float]]] = {}
-    current = None
+    listed: dict[str, tuple[list[str], list[str], array[float]]] = {}
     try:
-        for _, (query, doc, rank, score) in _records(path, _RUN):
-            if query != current:
-                current = query
-                ids, ranks, scores = columns.get(query) or columns.setdefault(
-                    query, ([], array("d"), array("d"))
+        for _, (queries, docs, ranks, texts) in _columns(path, _RUN):
+            numbers, start = array("d", map(float, texts)), 0
+            for query, lines in groupby(queries):
+                end = start + len(list(lines))
+                ids, packed_ranks, scores = listed.setdefault(query, ([], [], array("d")))
+                ids += docs[start:end]
+                scores += numbers[start:end]
+                packed_ranks.append(" ".join(ranks[start:end]))  # Read only if they have a tie to break.
+                start = end
+        run = {}
+        for query, (ids, packed_ranks, scores) in listed.items():
+            if len(set(ids)) < len(ids) or not math.isfinite(sum(scores)):
+                _find_fault(path)
+            if not all(map(gt, scores, scores[1:])):
+                keys = sorted(
+                    zip(map(neg, scores), map(int, map(float, " ".join(packed_ranks).split())), count())
                 )
-            ids.append(doc)
-            ranks.append(float(rank))
-            scores.append(float(score))
-    except ValueError:
+                ids, scores = [ids[i] for *_, i in keys], array("d", [scores[i] for *_, i in keys])
+            run[query] = Ranking(ids, scores)
+    except (ValueError, OverflowError):
         _find_fault(path)
-    run = {}
-    for query, (ids, ranks, scores) in columns.items():
-        if len(set(ids)) < len(ids) or not math.isfinite(sum(scores) + sum(ranks)):
-            _find_fault(path)
-        if not all(map(gt, scores, scores[1:])):
-            order = sorted(
-                sorted(range(len(ids)), key=ranks.__getitem__), key=scores.__getitem__, reverse=True
-            )
-            ids, scores = [ids[i] for i in order], array("d", [scores[i] for i in order])
-        run[query] = Ranking(ids, scores)
+        raise
     return run
 
 
@@ -106,24 +106,39 @@ def _find_fault(path: Path) -> None:
 
 
 def _records(path: Path, layout: _Layout) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """The wanted columns of each line. The header, or else the first line, settles the separator and the layout."""
-    lines = read_lines(path)
-    start = list(islice(((number, text) for number, text in lines if not _is_filler(text)), _HEADER_WITHIN))
+    for numbers, columns in _columns(path, layout):
+        yield from zip(numbers, zip(*columns, strict=True), strict=True)
+
+
+def _columns(path: Path, layout: _Layout) -> Iterator[tuple[Sequence[int], Sequence[Sequence[str]]]]:
+    """Block by block, the line numbers and the wanted columns. A header, or else the first line, settles the layout."""
+    start = list(
+        islice(((number, text) for number, text in read_lines(path) if not _is_filler(text)), _HEADER_WITHIN)
+    )
     split, width, places, skip = _settle(start, layout, path)
-    pick, plain, empty = itemgetter(*places), split is str.split, True
-    for number, text in chain(start[skip:], lines):
-        fields = split(text)
-        if len(fields) != width or text[0] == "#" or not (plain or all(pick(fields))):
-            if _is_filler(text):
-                continue
-            fields = text.split() if len(fields) == 1 else fields
-            if (len(fields) != width and (layout is _QRELS or len(fields) < 5)) or not all(pick(fields)):
-                cause = f"expected {width} columns, found {sum(map(bool, fields))}"
-                raise RankgateError(cause, layout.remedy, path=path, line=number)
-        empty = False
-        yield number, pick(fields)
-    if empty:
+    if skip == len(start):
         raise RankgateError("the file has no records", layout.remedy, path=path)
+    pick, begins = itemgetter(*places), start[skip][0]
+    for first, block in read_blocks(path):
+        if split is str.split and first >= begins and not block.startswith("#") and "\n#" not in block:
+            # Splitting a whole block at once is several times faster. The marks show that no line is irregular.
+            cells, lines = block.replace("\n", " \0 ").split(), block.count("\n") + 1
+            if len(cells) == lines * (width + 1) - 1 and cells[width :: width + 1].count("\0") == lines - 1:
+                yield range(first, first + lines), [cells[place :: width + 1] for place in places]
+                continue
+        rows = {}
+        for number, text in enumerate(block.split("\n"), first):
+            if number >= begins and not _is_filler(text):
+                fields = text.split() if len(fields := split(text)) == 1 else fields
+                fits = len(fields) == width or (
+                    layout is _RUN and split is str.split and len(fields) > max(places)
+                )
+                if not (fits and all(pick(fields))):
+                    cause = f"expected {width} columns, found {sum(map(bool, fields))}"
+                    raise RankgateError(cause, layout.remedy, path=path, line=number)
+                rows[number] = pick(fields)
+        if rows:
+            yield list(rows), list(zip(*rows.values(), strict=True))
 
 
 def _settle(

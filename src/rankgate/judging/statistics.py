@@ -11,7 +11,9 @@ import numpy as np
 from rankgate.metrics.evaluate import Values, wins_losses_ties
 
 DRAWS = 10_000
-_BLOCK = 250_000
+_GAMMA_COSTS = 8
+"""About how many exponential draws take as long as one from a gamma distribution."""
+_BLOCK = 65_536
 """Random numbers held at once, whatever the number of queries."""
 
 
@@ -115,13 +117,18 @@ def _weighted_sums(rng: np.random.Generator, values: Values, counts: Values, dra
     Each query's weight is exponential, so n queries with one value share a single Gamma(n) weight.
     """
     columns = np.column_stack([values, np.ones(len(values))])
-    single = counts == 1
-    alone, shared, shapes = columns[single], columns[~single], counts[~single]
-    sums = np.zeros((draws, 2))
-    for rows in _blocks(draws, len(values)):
+    few = (counts <= _GAMMA_COSTS) & (counts % 1 == 0)
+    alone = np.repeat(columns[few], counts[few].astype(int), axis=0).astype(np.float32)
+    shared, shapes, sums = columns[~few], counts[~few], np.zeros((draws, 2))
+    for rows in _blocks(draws, len(alone) + len(shared)):
         size = rows.stop - rows.start
-        sums[rows] = rng.standard_exponential((size, len(alone))) @ alone
-        sums[rows] += rng.standard_gamma(shapes, (size, len(shared))) @ shared
+        # -log(u) is exponential; with u from raw bits, it is several times faster than the generator's own.
+        bits = rng.bit_generator.random_raw(size * len(alone) // 2 + 1).view(np.uint32)[: size * len(alone)]
+        uniform = (bits >> 9).view(np.int32).astype(np.float32)
+        uniform += 0.5
+        uniform *= 2.0**-23
+        sums[rows] = rng.standard_gamma(shapes, (size, len(shared))) @ shared
+        sums[rows] -= np.log(uniform, out=uniform).reshape(size, len(alone)) @ alone
     return sums
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from enum import StrEnum
+from operator import attrgetter
 
 from rankgate.judging.statistics import Bound, Difference, holm
 from rankgate.metrics.measures import Metric
@@ -56,7 +58,9 @@ def compare(
     goal: Goal = Goal.BETTER,
 ) -> list[Comparison]:
     """The verdict on quality alone, for each challenger."""
-    shares = [_wrong_side(difference.bound, margin, goal) for _, difference in challengers]
+    with ThreadPoolExecutor(1) as thread:  # NumPy draws the interval and the bound side by side.
+        thread.map(attrgetter("interval"), [difference for _, difference in challengers])
+        shares = [_wrong_side(difference.bound, margin, goal) for _, difference in challengers]
     adjusted = zip(holm([each[0] for each in shares]), holm([each[1] for each in shares]), strict=True)
     comparisons = []
     for (name, difference), risks in zip(challengers, adjusted, strict=True):

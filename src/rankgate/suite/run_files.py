@@ -1,0 +1,60 @@
+"""Measuring TREC run files."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from rankgate.datasets.labels import Labels
+from rankgate.datasets.trec import read_run, require_overlap
+from rankgate.judging.standings import Standing
+from rankgate.metrics.measures import Metric
+from rankgate.metrics.ties import Ties
+
+_LARGE_BYTES = 5_000_000
+_MOST_PROCESSES = 4
+
+
+def measure_runs(
+    names: Sequence[str],
+    paths: Sequence[Path],
+    labels: dict[str, Labels],
+    metrics: Sequence[Metric],
+    ties: Ties,
+    threshold: float | None,
+) -> list[Standing]:
+    """Large files are read side by side, where a process can start without importing everything again."""
+    measure = partial(_measure, labels, metrics, ties, threshold)
+    if (
+        len(paths) < 2
+        or sys.platform != "linux"
+        or sum(p.stat().st_size for p in paths if p.is_file()) < _LARGE_BYTES
+    ):
+        return list(map(measure, names, paths))
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    helpers = max(1, min(len(paths), len(os.sched_getaffinity(0)), _MOST_PROCESSES) - 1)
+    with ProcessPoolExecutor(helpers, get_context("fork")) as pool:
+        # This process takes its share, and so spares the memory of one more.
+        elsewhere = {
+            n: pool.submit(measure, names[n], paths[n]) for n in range(len(paths)) if n % (helpers + 1)
+        }
+        here = {n: measure(names[n], paths[n]) for n in range(len(paths)) if n not in elsewhere}
+        return [here[n] if n in here else elsewhere[n].result() for n in range(len(paths))]
+
+
+def _measure(
+    labels: dict[str, Labels],
+    metrics: Sequence[Metric],
+    ties: Ties,
+    threshold: float | None,
+    name: str,
+    path: Path,
+) -> Standing:
+    run = read_run(path)
+    require_overlap(labels, run, path)
+    return Standing.of(name, run, labels, metrics, ties, threshold)
