@@ -9,6 +9,7 @@ gates: .venv/installed
 	$(BIN)/pytest gates $(ARGS)
 
 test: lint
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest tests -n 2 $(ARGS)
 
 lint: .venv/installed

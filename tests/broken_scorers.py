@@ -131,6 +131,14 @@ def min_max(query, docs):
     return (scores - scores.min()) / (np.ptp(scores) or 1)
 
 
+def idf_over_the_list(query, docs):
+    found = [words(query) & words(doc) for doc in docs]
+    return [
+        sum(math.log(1 + len(docs) / sum(word in other for other in found)) for word in each)
+        for each in found
+    ]
+
+
 def dropped_last_batch(query, docs):
     whole = max(1, len(docs) // 16)
     return [score for n in range(whole) for score in logits(query, docs[16 * n : 16 * n + 16])]

@@ -63,6 +63,23 @@ def test_declared_code_is_cached_until_something_that_it_names_changes(project, 
         assert len(calls()) == 60
 
 
+def test_the_users_modules_that_declared_code_imports_count_too(project, declared):
+    project.append("logged.py", "\nfrom app import first\n")
+    project.write("app/__init__.py", "")
+    project.write("app/first.py", "def later():\n    from .second import X")
+    project.write("app/second.py", "X = 1")
+    assert list(resolve(declared).code.sources) == [
+        "logged.py",
+        "app/__init__.py",
+        "app/first.py",
+        "app/second.py",
+    ]
+    scores(declared)
+    project.write("app/second.py", "X = 2")
+    scores(declared)
+    assert len(calls()) == 120
+
+
 @pytest.mark.parametrize("scale", [1, 1e-9])
 def test_a_change_that_was_not_declared_is_caught_live(declared, monkeypatch, scale):
     monkeypatch.setenv("SCALE", str(scale))

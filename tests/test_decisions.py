@@ -31,7 +31,7 @@ def configure(project, **sections):
 
 
 def flip(project, to, name="default", **profile):
-    configure(project, profiles={name: {"default": to, **profile}})
+    configure(project, scorers=list({"variants-old", to}), profiles={name: {"default": to, **profile}})
     return project.gates(only="flip")
 
 
@@ -108,6 +108,14 @@ def test_a_flip_needs_an_adopt_for_exactly_that_change(team):
     flip(team, "slow").failed("No decision")
     team.append("scorers/good.yaml", "max_chars: 999\n")
     flip(team, "good").failed("max_chars: 2000 -> 999")
+
+
+def test_a_default_must_be_gated_and_be_the_code_that_was_measured(team):
+    team.rankgate("decide", "good", "--record").passed()
+    configure(team, profiles={"default": {"default": "good"}})
+    team.gates(UPDATE, only="flip").failed("no gate watches it")
+    team.edit("variants.py", "good = scorer()", "good = scorer(range(50))")
+    flip(team, "good").failed("code or weights have changed")
 
 
 def test_a_default_is_its_settings_and_not_its_name(team):

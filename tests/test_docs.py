@@ -49,9 +49,7 @@ def save(project, name, text):
         text = yaml.safe_dump(yaml.safe_load(project.read(name)) | yaml.safe_load(text))
     project.write(name, text)
     if name.startswith("scorers/"):
-        resolve(
-            name, kind=yaml.safe_load(text).get("kind") or ("python" if "code:" in text else "cross-encoder")
-        )
+        resolve(name)
     elif name.endswith(".yaml"):
         assert Plan(project.root).all_pins is not None
 

@@ -35,6 +35,7 @@ def test_init_writes_nothing_for_bad_input(project):
     project.rankgate("init", "--dataset", "data", "--scorer", "absent.py:f").refused(
         "absent.py: no such file"
     )
+    project.rankgate("init", "--scorer", f"{REPOSITORY}/tests/project.py:scor").refused("it has no")
     project.rankgate("init", "--scorer", "minilm-l7").refused("unknown scorer", "Did you mean 'minilm-l6'")
     assert project.snapshot(".") == before
 
@@ -99,12 +100,17 @@ def test_private_text_reaches_no_committed_file_and_no_ci_log(project, monkeypat
         "data/queries.jsonl",
     ]
     project.lose(1)
-    project.edit("mine.py", "    return", "    print(docs)\n    return")
+    project.edit(
+        "mine.py", "    return", "    print(docs)\n    __import__('warnings').warn(docs[0])\n    return"
+    )
     shown = project.gates(
         "--showlocals", "--junitxml=out.xml", CI="true", GITHUB_STEP_SUMMARY="out.md"
     ).failed("q1")
     everything = shown.text + project.read("out.xml") + project.read("out.md")
+    for command in (["pin"], ["check", "mine"], ["eval", "--dataset", "data", "--scorer", "mine.py:score"]):
+        everything += project.rankgate(*command, CI="true").passed().text
     project.write("knobs.py", "def relevance(query, doc): raise KeyError(doc)")
+    everything += project.rankgate("pin", CI="true").refused("raised KeyError").text
     everything += project.gates(CI="true").failed("raised KeyError").text
     assert MARKER not in everything
     assert "explain topic" not in everything

@@ -23,6 +23,7 @@ BROKEN = {
     "sorted_scores": ("pointwise", "sorted order"),
     "softmax_per_batch": ("pointwise", "softmax is taken over the batch"),
     "min_max": ("pointwise", "normalised over the list"),
+    "idf_over_the_list": ("pointwise", "depend on the other documents"),
     "dropped_last_batch": ("one-score-each", "last batch is dropped"),
     "last_batch_left_at_zero": ("pointwise", "last batch is dropped"),
     "only_the_first_32": ("pointwise", "end of the list is not scored"),

@@ -48,6 +48,24 @@ def test_a_slowdown_against_the_base_fails(committed):
     committed.gates(*BASE, only="latency").failed("mine is slower than at HEAD", "the limit is 1.25x")
 
 
+def test_a_scorers_own_cache_does_not_hide_a_slowdown(gated):
+    gated.write("mine.py", """
+        import functools, time, knobs
+
+        @functools.cache
+        def one(query, doc):
+            time.sleep(0.002)
+            return knobs.relevance(query, doc)
+
+        def score(query, docs):
+            return [one(query, doc) for doc in docs]
+    """)  # fmt: skip
+    gated.commit()
+    gated.edit("mine.py", "0.002", "0.008")
+    gated.gates(*BASE, only="latency").failed("mine is slower than at HEAD")
+    gated.gates("--rankgate-base=", only="latency").exited(4, "--rankgate-base is empty")
+
+
 def test_noise_leads_to_more_rounds_and_then_fails(committed):
     committed.edit("gates/suite.yaml", "max_ratio: 1.25", "max_rounds: 4\n  queries: 1")
     committed.edit("mine.py", "0.004", "0.21")

@@ -16,13 +16,15 @@ def test_each_fault_of_a_gold_set_is_found(project):
         broad,topic2,the company
         twin,Topic0?,topic0
         late,topic3,secret3
+        part,topic4,ic4
     """)  # fmt: skip
-    project.write("it.py", "")
+    project.write("it.py", "def f(query, docs): ...")
     project.write("scorers/it.yaml", "code: it.py:f\nmax_chars: 100\n")
     project.rankgate("init", "--dataset", "labels.csv", "--corpus", "docs", "--scorer", "it").passed()
     assert rules(project) == {
         "unmatched-label": ["lost"],
         "broad-label": ["broad"],
+        "partial-match": ["part"],
         "duplicate-query": ["fine", "twin"],
         "cut-evidence": ["late"],
         "saturated": [],

@@ -117,6 +117,13 @@ def test_a_key_of_another_kind_is_refused(project):
         search(load_dataset(DatasetSettings(path="data"), Path()), kind="python", code="it.py:find")
 
 
+def test_a_set_is_not_a_ranking(project):
+    project.dataset()
+    project.write("it.py", "def find(query, k): return {'a1', 'a2'}")
+    with pytest.raises(RankgateError, match="a set is not a ranking"):
+        search(load_dataset(DatasetSettings(path="data"), Path()), kind="python", code="it.py:find")
+
+
 def test_a_worse_retriever_is_blamed_and_the_reranker_is_not(project):
     project.write("search.py", RETRIEVER)
     project.start("--first-stage", "search.py:retrieve")

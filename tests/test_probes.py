@@ -71,7 +71,7 @@ def test_figures_worked_out_by_hand(deep):
     assert found["nothing-relevant"]["figures"] == {"auroc": 1, "false_accept_rate": 0, "threshold": 0.9}
     assert found["calibration"]["figures"]["ece"] == pytest.approx(0.9 * 0.2 + 0.1 * 0.1)
     assert found["ties"]["figures"] == pytest.approx(
-        {"tied_top_share": 0, "ndcg_tie_range": 0, "zero_score_share": 0, "gap": 0.7}
+        {"tied_top_share": 0, "ndcg_tie_range": 0, "zero_score_share": 0, "gap": 0.7, "standard_gap": 1 / 0.3}
     )
     assert found["negation"]["figures"] == {"paired_accuracy": 0}  # Every pair is a tie.
     assert found["order"]["figures"] == {"reversed_top_changes": 0}

@@ -41,6 +41,10 @@ def test_rank_and_rerank(project):
     assert "score" not in docs[1]
 
 
+def test_no_reranker_keeps_the_order():
+    assert [index for _, index in load_scorer("first-stage").rank("q", ["b", "a", "c"])] == [0, 1, 2]
+
+
 def test_an_async_scorer_works_inside_a_running_loop(project):
     project.write("it.py", "async def score(query, docs): return [1] * len(docs)")
 

@@ -89,6 +89,25 @@ def test_lowering_a_baseline_needs_a_reason_which_is_stored(gated):
     gated.gates().passed()
 
 
+def test_deleting_a_baseline_or_renaming_its_scorer_does_not_lower_it_quietly(gated):
+    gated.commit()
+    gated.lose(1)
+    (gated.root / BASELINE).unlink()
+    gated.gates(UPDATE).failed("needs --rankgate-reason")
+    gated.git("checkout", "baselines")
+    (gated.root / "scorers/mine.yaml").rename(gated.root / "scorers/other.yaml")
+    gated.edit("gates/suite.yaml", "mine", "other")
+    gated.gates(UPDATE).failed("needs --rankgate-reason")
+    gated.lose()
+    gated.gates(UPDATE).passed()
+
+
+def test_a_gate_file_that_is_ignored_or_gone_fails_a_full_run(gated):
+    gated.gates("-k", "stale", only=None).passed()
+    gated.pytest("gates/test_unused.py").passed()
+    gated.gates("-k", "stale", "--ignore=gates/test_quality.py", only=None).failed("No gate reads")
+
+
 def test_noise_is_forgiven_and_rewrites_nothing(project):
     project.start()
     project.write("knobs.py", "def relevance(query, doc): return float('filler filler' not in doc)")
@@ -192,17 +211,17 @@ def test_a_run_file_is_replayed_over_the_candidates(project):
 def test_a_recorded_scorer_replays_and_fails_when_it_or_the_data_changes(project):
     project.start()
     project.append("scorers/mine.yaml", "recorded: true\n")
+    project.append("knobs.py", "\nassert 'NOT_HERE' not in __import__('os').environ\n")
     project.gates(UPDATE).failed("no scores yet", "--rankgate-record")
     project.gates(UPDATE, "--rankgate-record").passed()
-    (project.root / "knobs.py").unlink()
-    project.gates().passed("is replayed from recorded scores")
+    project.gates(NOT_HERE="1").passed("is replayed from recorded scores")
     project.append("scorers/mine.yaml", "max_chars: 500\n")
     project.gates().failed("has changed since its scores were recorded (max_chars: 2000 -> 500)")
     project.edit("scorers/mine.yaml", "max_chars: 500\n", "")
     project.dataset(queries=51)
     project.gates(UPDATE).failed("no recorded scores for 1 query: q50")
-    project.append("mine.py", "\n# changed\n")
-    project.gates().failed("has changed since its scores were recorded (mine.py)")
+    project.append("knobs.py", "\n# changed\n")
+    project.gates().failed("has changed since its scores were recorded (knobs.py)")
 
 
 def test_a_real_model_is_cached_without_torch_and_a_short_cut_fails(project):

@@ -124,7 +124,7 @@ def test_after_kill_9_only_calls_in_flight_are_paid_for_again(project, server):
 )
 def test_the_spending_cap_holds_under_concurrency(project, server, kind, price):
     server.delay = 0.02
-    with pytest.raises(RankgateError, match=r"spending cap of \$0.026"):
+    with pytest.raises(RankgateError, match=r"spent \$0.0250; the next call could pass its spending cap"):
         run(server.scorer(project, kind, concurrency=16, max_spend=0.026, price=price))
     assert len(server.calls) == 10
     assert resolve(server.scorer(project, kind)).settings.max_spend == 5
@@ -156,7 +156,7 @@ def test_recorded_scores_need_no_key_and_the_key_is_written_nowhere(project, ser
             project.gates(*record, MY_KEY=KEY, GITHUB_STEP_SUMMARY="step.md").failed(f"HTTP {status}")
         )
     server.before, server.after = lambda *_: None, lambda reply: reply | {"id": KEY}
-    outputs.append(project.gates(*record, MY_KEY=KEY).passed("50 calls for 50 queries", "it stops at $5"))
+    outputs.append(project.gates(*record, MY_KEY=KEY).passed("up to 50 calls", "it stops at $5"))
     outputs.append(project.rankgate("check", "paid", MY_KEY=KEY).passed("works"))
     calls = len(server.calls)
     project.gates().passed(

@@ -54,6 +54,8 @@ def test_filter_open_a_query_and_follow_its_link(gated, page):
     expect(page.locator("#scorers")).to_contain_text("-0.0228")
     expect(page.locator("#scorers")).to_contain_text("not measured")
     expect(page.locator("#datasets")).to_contain_text("nDCG@10 across commits")
+    page.click("header a:text('q7')")
+    expect(page.locator("#permalink")).to_have_text("q7")
     page.select_option("#outcome", "worse")
     expect(page.locator("#list b")).to_have_text(["q12", "q7"])
     page.select_option("#slice", "half=1")
@@ -157,3 +159,11 @@ def test_a_scorer_that_could_not_run_is_not_shown_with_its_earlier_result(gated)
         False,
         "baseline",
     )
+
+
+def test_a_run_that_could_not_start_replaces_an_earlier_green_one(gated):
+    gated.append("gates/test_quality.py", "def broken(:")
+    gated.gates(GITHUB_STEP_SUMMARY="step.md").refused()
+    gated.rankgate("report", "--out", "report.html").passed()
+    for name in ("step.md", "report.html"):
+        assert "the gates could not be loaded" in gated.read(name)

@@ -1,5 +1,6 @@
 """Labels, pools and config as people save them; and the limits on their size."""
 
+import datetime
 import gzip
 import resource
 import subprocess
@@ -74,6 +75,29 @@ def test_a_workbook_with_a_title_numbers_and_curly_quotes(project):
         [(n, ["hr/leave.md#1"]) for n in "78"],
         1,
     )
+
+
+def test_answers_match_as_the_sheet_and_the_rendered_page_show_them(project):
+    project.write("docs/pay.md", "We match **6%** of up to 1,500 from 9:30.")
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["question", "answer"])
+    for value, shown_as in (
+        (0.06, "0%"),
+        (1500, "#,##0"),
+        (datetime.time(9, 30), "h:mm"),
+        ("match 6% of", "@"),
+    ):
+        workbook.active.append([f"{value}?", value])
+        workbook.active.cell(workbook.active.max_row, 2).number_format = shown_as
+    workbook.save("labels.xlsx")
+    assert [list(query.labels.grades) for query in load("labels.xlsx", corpus="docs").queries] == [
+        ["pay.md#1"]
+    ] * 4
+
+
+def test_a_json_array(project):
+    project.write("labels.json", '[\n{"query": "Free?",\n "doc_id": "docs/parking.md"}\n]')
+    assert list(load("labels.json", corpus="docs").queries[0].labels.grades) == ["parking.md#1"]
 
 
 def test_doc_ids_name_files_or_passages_and_rows_of_one_query_are_merged(project):

@@ -37,6 +37,7 @@ jobs:
         run: |
           if [ -f requirements.txt ]; then pip install -r requirements.txt; fi
           if [ -f pyproject.toml ]; then pip install --editable ".[local]"; fi
+          command -v rankgate || { echo "::error::Add pytest-rankgate to your requirements."; exit 1; }
       - name: Gates
         run: |
           # The change that adds the suite has no base to be compared with.

@@ -23,9 +23,10 @@ def load_scorer(spec: str | os.PathLike[str], *, as_shipped: bool = False) -> Sc
     `package.module:attr`. With `as_shipped`, a local model runs the path that its `ships` setting names
     (the stock library path by default) instead of rankgate's faster one.
     """
+    from rankgate.scoring.replay import FIRST_STAGE, KeepOrder
     from rankgate.scoring.specs import resolve_live
 
-    scorer = resolve_live(os.fspath(spec))
+    scorer = KeepOrder() if spec == FIRST_STAGE else resolve_live(os.fspath(spec))
     if as_shipped:
         scorer = scorer.as_shipped()
     scorer.load()

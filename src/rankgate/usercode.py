@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 import asyncio
 import importlib
 import importlib.util
 import inspect
+import os
 import sys
 import traceback
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, reduce
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -46,13 +49,29 @@ class UserCode:
                     "no such file", "Check the path.", path=self.home.folders[0] / self.module
                 )
             return path.resolve()
-        top, *rest = self.module.split(".")
+        top = self.module.partition(".")[0]
         spec = PathFinder.find_spec(top, list(map(str, self.home.folders))) or importlib.util.find_spec(top)
-        bases = [Path(base, *rest) for base in spec.submodule_search_locations or ()] if spec else []
-        paths = [path for base in bases for path in (base / "__init__.py", base.with_suffix(".py"))]
-        if spec and spec.origin and not rest:
-            paths.append(Path(spec.origin))
-        return next((path for path in paths if path.is_file()), None)
+        places = list(spec.submodule_search_locations or filter(None, [spec.origin])) if spec else []
+        return next(
+            (path for place in places for path in _sources(Path(place).parent, self.module)[::-1]), None
+        )
+
+    @cached_property
+    def sources(self) -> dict[str, Path]:
+        """Its file, and the user's own modules that import statements lead to from there."""
+        if not self.file:
+            return {}
+        top = self.file.parent
+        while (top / "__init__.py").exists():
+            top = top.parent
+        found = {self.module: self.file}
+        for file in (queue := [self.file]):
+            for level, module in _imports(file):
+                for folder in [file.parents[level - 1]] if level else [*map(Path, self._folders), top]:
+                    for path in [path for path in _sources(folder, module) if path not in queue]:
+                        queue.append(path)
+                        found[Path(os.path.relpath(path, self.file.parent)).as_posix()] = path
+        return found
 
     @cached_property
     def _folders(self) -> list[str]:
@@ -137,6 +156,30 @@ class UserCode:
         while (folder / "__init__.py").exists():
             parts, folder = [folder.name, *parts], folder.parent
         return ".".join(parts) if len(parts) > 1 and str(folder) in sys.path else None
+
+
+def _sources(folder: Path, module: str) -> list[Path]:
+    """The files that importing `module` from `folder` runs: its packages' and then its own."""
+    parts = module.split(".")
+    bases = [folder.joinpath(*parts[:length]) for length in range(1, len(parts) + 1)]
+    return [
+        path
+        for base in bases
+        for path in (base / "__init__.py", base.with_name(f"{base.name}.py"))
+        if path.is_file()
+    ]
+
+
+def _imports(file: Path) -> Iterator[tuple[int, str]]:
+    """What a file may import, each with its number of leading dots. A file that does not parse fails when it runs."""
+    with suppress(SyntaxError, ValueError, OSError), warnings.catch_warnings(action="ignore"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from ((0, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from (
+                    (node.level, ".".join(filter(None, [node.module, alias.name]))) for alias in node.names
+                )
 
 
 async def _wait(awaitable: Any) -> Any:

@@ -178,12 +178,10 @@ class FirstStage:
         ) as advance:
             for query in dataset.queries:
                 try:
-                    found[query.id] = [
-                        _id_of(hit) for hit in code.call(retrieve, query.text, self.settings.top_k)
-                    ]
+                    found[query.id] = _ids(code.call(retrieve, query.text, self.settings.top_k))
                     # A retriever may rank differently when asked for more, so the rest is a call of its own.
                     if len(found[query.id]) >= self.settings.top_k:
-                        found[query.id] += map(_id_of, code.call(retrieve, query.text, depth))
+                        found[query.id] += _ids(code.call(retrieve, query.text, depth))
                 except (Exception, SystemExit) as error:
                     cause = f"the retriever {self.settings.code} failed on query '{query.id}'"
                     remedy = "It takes (query, k), and returns passage ids, best first."
@@ -192,8 +190,13 @@ class FirstStage:
         return found
 
 
-def _id_of(hit: Any) -> str:
-    return str(hit["id"] if isinstance(hit, Mapping) else hit[0] if isinstance(hit, tuple | list) else hit)
+def _ids(hits: Any) -> list[str]:
+    if isinstance(hits, set | frozenset | Mapping | str):
+        raise TypeError(f"a {type(hits).__name__} is not a ranking; return a list")
+    return [
+        str(hit["id"] if isinstance(hit, Mapping) else hit[0] if isinstance(hit, tuple | list) else hit)
+        for hit in hits
+    ]
 
 
 def _fuse(rankings: list[list[str]]) -> list[str]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rankgate.cli.common import show, stdout_reserved
+from rankgate.cli.common import show, working
 
 
 def check(
@@ -20,7 +19,6 @@ def check(
     from rankgate.invariants.examination import CHECKS, Examination
     from rankgate.invariants.ground import Ground
     from rankgate.layout import find_suite
-    from rankgate.progress import Progress
     from rankgate.reports.invariants import explanation, status
     from rankgate.reports.text import may_show_text, wrap
     from rankgate.scoring.specs import resolve_live
@@ -28,17 +26,21 @@ def check(
     from rankgate.suite.plan import Plan
     from rankgate.suite.suite import Options, Suite
 
-    progress, root = Progress(sys.stderr), find_suite(Path())
-    suite = root and Suite(Plan(root), Options(), progress)
-    ground = partial(suite_ground, suite, seed) if suite else partial(Ground.of, [], seed)
-    with stdout_reserved():
+    plan = Plan(root) if (root := find_suite(Path())) else None
+    show_text = may_show_text(bool(plan and plan.settings.publish_text))
+    with working(show_text=show_text) as progress:
+        ground = (
+            partial(suite_ground, Suite(plan, Options(), progress), seed)
+            if plan
+            else partial(Ground.of, [], seed)
+        )
         exam = Examination(resolve_live(spec), ground, progress, seed)
         outcomes = {name: exam.outcome(name) for name in CHECKS if exam.applies(name)}
     lines = []
     for name, outcome in outcomes.items():
         lines.append(f"{status(outcome):8} {name}")
         if outcome.fault:
-            lines += explanation(outcome, show_text=suite.show_text if suite else may_show_text(False))
+            lines += explanation(outcome, show_text=show_text)
     broken = [name for name, outcome in outcomes.items() if outcome.failed and outcome.fault]
     verdict = f"is BROKEN: it fails {', '.join(broken)}" if broken else "works"
     patient = exam.patient

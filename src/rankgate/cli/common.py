@@ -6,13 +6,15 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rankgate.errors import RankgateError
+from rankgate.progress import Progress
+from rankgate.reports.text import may_show_text
 from rankgate.words import printable
 
 if TYPE_CHECKING:
@@ -41,13 +43,14 @@ SuitePath = Annotated[Path, typer.Option("--suite", metavar="DIR", help="The sui
 @contextmanager
 def opened(folder: Path, **options: Any) -> Iterator[Suite]:
     """The suite that holds `folder`. While it works, standard output is kept for the result."""
-    from rankgate.progress import Progress
     from rankgate.suite.plan import Plan
     from rankgate.suite.suite import Options, Suite
 
-    suite = Suite(Plan.find(folder), Options(**options), Progress(sys.stderr))
-    with stdout_reserved(), suite.cleanup:
-        yield suite
+    plan = Plan.find(folder)
+    with working(show_text=may_show_text(plan.settings.publish_text)) as progress:
+        suite = Suite(plan, Options(**options), progress)
+        with suite.cleanup:
+            yield suite
 
 
 def show(*blocks: str) -> None:
@@ -60,17 +63,25 @@ def show_json(value: dict[str, Any]) -> None:
 
 
 @contextmanager
-def stdout_reserved() -> Iterator[None]:
-    """Whatever a scorer prints, from Python or not, goes to standard error."""
+def working(*, show_text: bool) -> Iterator[Progress]:
+    """Keeps standard output for the result.
+
+    Whatever a scorer prints, from Python or not, goes to standard error; or nowhere, if it may not quote the data.
+    """
     sys.stdout.flush()
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)
+    with ExitStack() as stack:
+        ours = stack.enter_context(os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="replace"))
+        theirs = ours if show_text else stack.enter_context(Path(os.devnull).open("w"))
+        for descriptor in (1, 2):
+            stack.callback(os.close, saved := os.dup(descriptor))
+            stack.callback(os.dup2, saved, descriptor)
+            os.dup2(theirs.fileno(), descriptor)
+        stack.callback(sys.stdout.flush)
+        stack.callback(sys.stderr.flush)
+        try:
+            yield Progress(ours)
+        except RankgateError as error:
+            raise RankgateError(error.message(show_text=show_text)) from None
 
 
 def chosen_metrics(extra: Sequence[str] | None) -> list[Metric]:

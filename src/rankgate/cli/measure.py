@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +18,7 @@ from rankgate.cli.common import (
     chosen_metrics,
     show,
     show_json,
-    stdout_reserved,
+    working,
 )
 from rankgate.metrics.ties import Ties
 
@@ -50,7 +49,6 @@ def evaluate(
     from rankgate.datasets.load import load_dataset
     from rankgate.judging.standings import Standing, against_first, floor_and_ceiling
     from rankgate.layout import find_suite
-    from rankgate.progress import Progress
     from rankgate.reports.coverage import coverage
     from rankgate.reports.standings import caveats, comparison_text, cost_line, lift, standings_table
     from rankgate.reports.text import may_show_text, wrap
@@ -58,8 +56,8 @@ def evaluate(
     from rankgate.scoring.specs import resolve
     from rankgate.suite.trial import Trial, chosen_probes
 
-    metrics, probes, progress = chosen_metrics(metric), chosen_probes(probe or []), Progress(sys.stderr)
-    with stdout_reserved():
+    metrics, probes = chosen_metrics(metric), chosen_probes(probe or [])
+    with working(show_text=may_show_text(False)) as progress:
         systems = [
             resolve(spec, Path.cwd(), **({"max_chars": max_chars} if max_chars else {})) for spec in scorer
         ]

@@ -173,7 +173,13 @@ def _read_corpus(
         passages |= pieces
         sources[name], documents[name] = digest_texts(pieces.values()), list(pieces)
         skipped += [] if pieces else [name]
-        for short in {file.name, file.stem, name.removesuffix(file.suffix), name.replace("/", "\\")}:
+        for short in {
+            file.name,
+            file.stem,
+            name.removesuffix(file.suffix),
+            name.replace("/", "\\"),
+            f"{corpus.name}/{name}",
+        }:
             short_names[short].append(list(pieces))
     unambiguous = {short: found[0] for short, found in short_names.items() if len(found) == 1}
     return passages, unambiguous | documents | {name: [name] for name in passages}, sources, skipped

@@ -14,7 +14,8 @@ _PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 def fold(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(_PLAIN_QUOTES)
-    return " ".join(text.casefold().split())
+    # A quote copied from rendered Markdown has lost its marks.
+    return " ".join(text.casefold().replace("**", "").replace("`", "").split())
 
 
 class Finder:
@@ -31,7 +32,7 @@ class Finder:
     def holding(self, string: str) -> list[str]:
         ids, text, ends = self._index
         needle, found, start = fold(string), [], 0
-        while (position := text.find(needle, start)) >= 0:
+        while needle and (position := text.find(needle, start)) >= 0:
             index = bisect_right(ends, position)
             found.append(ids[index])
             start = ends[index]

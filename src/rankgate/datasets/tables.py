@@ -7,6 +7,7 @@ import json
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
+from datetime import time
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -98,7 +99,7 @@ def _workbook_rows(path: Path, expected: Collection[str]) -> Iterator[tuple[int,
             sheets = {}
             for sheet in workbook.worksheets:
                 sheet.reset_dimensions()
-                sheets[sheet.title] = [list(map(_cell, row)) for row in sheet.iter_rows(values_only=True)]
+                sheets[sheet.title] = [list(map(_cell, row)) for row in sheet.iter_rows()]
         finally:
             workbook.close()
     except (OSError, ValueError, KeyError, SyntaxError, zipfile.BadZipFile) as error:
@@ -111,8 +112,13 @@ def _workbook_rows(path: Path, expected: Collection[str]) -> Iterator[tuple[int,
     return enumerate(sheets[fitting[0]] if fitting else [], 1)
 
 
-def _cell(value: object) -> str:
-    """As the sheet shows it: an id of 7 is stored as 7.0."""
+def _cell(cell: Any) -> str:
+    """As the sheet shows it. Excel stores a typed 7 as 7.0, 6% as 0.06 and 9:30 as a time."""
+    value, shown_as = cell.value, cell.number_format or ""
+    if isinstance(value, time) and "s" not in shown_as:
+        return f"{value.hour}:{value.minute:02}"
+    if type(value) in (int, float) and (match := re.fullmatch(r"(#,##)?0(?:\.(0+))?(%)?", shown_as)):
+        return format(value, f"{',' if match[1] else ''}.{len(match[2] or '')}{match[3] or 'f'}")
     return (
         ""
         if value is None

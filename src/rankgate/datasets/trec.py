@@ -27,6 +27,7 @@ _QUERY, _DOC = (
 @dataclass(frozen=True)
 class _Layout:
     remedy: str
+    width: str
     names: Sequence[str]
     """What each wanted column may be called in a header."""
     places: dict[int, Sequence[int]]
@@ -35,11 +36,13 @@ class _Layout:
 
 _QRELS = _Layout(
     "Write 'query 0 document grade' or 'query document grade' on each line.",
+    "3 or 4",
     (_QUERY, _DOC, "score|rel|relevance|grade|label|judgment"),
     {3: (0, 1, 2), 4: (0, 2, 3)},
 )
 _RUN = _Layout(
     "Write 'query Q0 document rank score name' on each line.",
+    "6",
     (_QUERY, _DOC, "rank", "score|sim"),
     dict.fromkeys(range(5, 30), (0, 2, 3, 4)),
 )
@@ -161,11 +164,7 @@ def _settle(
     for split in splitters if spaced else [str.split, *splitters]:
         if (width := len(split(text))) in layout.places:
             return split, width, layout.places[width], 0
-    cause = (
-        f"expected {min(layout.places)} or more columns, found {len(text.split())}"
-        if start
-        else "the file is empty"
-    )
+    cause = f"expected {layout.width} columns, found {len(text.split())}" if start else "the file is empty"
     raise RankgateError(cause, layout.remedy, path=path, line=number)
 
 

@@ -121,9 +121,10 @@ def _dependence(patient: Patient, case: Case, together: list[float], apart: list
         patient.agree([long, first], [long_alone, apart[0]])
         and not patient.agree([short], [short_alone])
         and len({short_alone, long_alone}) > 1
+        and patient.agree([short_alone], patient.scores(QUERY, [SHORT, "north"])[:1])
     ):
         return (
             "Padding changes the score of the shorter text. With last-token pooling, pad on the left; "
-            "otherwise pass the attention mask, and leave padding out of any mean."
+            f"otherwise pass the attention mask, and leave padding out of any mean. {_DECLARE}"
         )
     return f"Scores are normalised over the list, or depend on the other documents in it. {_DECLARE}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -45,6 +46,11 @@ def lint(candidates: Candidates, max_chars: int, margin: float, runs: Mapping[st
                 if len(each.query.labels.relevant()) > max(2, _TOO_BROAD * candidates.corpus_size)
             ],
         ),
+        "partial-match": (
+            "a quote that also matches inside a longer word or number, as 5 does in 45",
+            "Quote a few words around it.",
+            [name for name in lists if _matches_inside_a_word(candidates, name)],
+        ),
         "duplicate-query": (
             "the same text as another, so they count twice",
             "Merge them.",
@@ -61,7 +67,7 @@ def lint(candidates: Candidates, max_chars: int, margin: float, runs: Mapping[st
             yield Problem(rule, f"{queries(len(names))} with {what}: {some(names, 10)}.", remedy, names)
 
     floor, ceiling = (each.evaluation.mean(NDCG_10) for each in floor_and_ceiling(candidates, [NDCG_10]))
-    if ceiling - floor < max(_SATURATED, margin):
+    if floor > 0.5 and ceiling - floor < max(_SATURATED, margin):
         what = f"No reranker can show a gain: the first stage gives {floor:.4f}, and the best order {ceiling:.4f}."
         yield Problem(
             "saturated", what, "Add harder queries, and passages that look like answers but are not."
@@ -87,6 +93,17 @@ def lint(candidates: Candidates, max_chars: int, margin: float, runs: Mapping[st
             what,
             "The regression gates still work. For decisions, add queries or widen the margin.",
         )
+
+
+def _matches_inside_a_word(candidates: Candidates, name: str) -> bool:
+    each = candidates.lists[name]
+    texts = list(map(fold, candidates.texts(each.query.labels.relevant().intersection(each.ids))))
+    return any(
+        string in text and not re.search(rf"(?<!\w)(?<!\d[,.]){re.escape(string)}(?!\w|[,.]\d)", text)
+        for string in map(fold, each.query.strings)
+        if string.isascii() and " " not in string
+        for text in texts
+    )
 
 
 def _is_cut_off(candidates: Candidates, name: str, max_chars: int) -> bool:

@@ -18,8 +18,6 @@ class Figure(NamedTuple):
     probe: str
     better: int
     """+1 if more is better, -1 if less is."""
-    relative: bool = False
-    """In the scorer's own units, so a change counts as a share of the value before."""
 
 
 FIGURES = {
@@ -35,7 +33,7 @@ FIGURES = {
     "tied_top_share": Figure("ties", -1),
     "zero_score_share": Figure("ties", -1),
     "ndcg_tie_range": Figure("ties", -1),
-    "gap": Figure("ties", +1, relative=True),
+    "standard_gap": Figure("ties", +1),
     "mean_drift": Figure("repeatability", -1),
     "repeat_top_changes": Figure("repeatability", -1),
 }
@@ -64,5 +62,4 @@ class Reading(Record):
 
 
 def worsening(figure: str, before: float, now: float) -> float:
-    kind = FIGURES[figure]
-    return kind.better * (before - now) / (abs(before) or 1 if kind.relative else 1)
+    return FIGURES[figure].better * (before - now)

@@ -24,12 +24,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--rankgate-record", action="store_true", help="run recorded scorers live, and store their scores"
     )
 
-    group.addoption("--rankgate-base", default="", metavar="REF", help="the commit to compare latency with")
+    group.addoption("--rankgate-base", metavar="REF", help="the commit to compare latency with")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("rankgate_reason") and not config.getoption("rankgate_update"):
         raise pytest.UsageError("--rankgate-reason explains an update: add --rankgate-update")
+    if config.getoption("rankgate_base") == "":
+        raise pytest.UsageError("--rankgate-base is empty, so nothing would be compared: give a commit")
     config.pluginmanager.register(_Listener(config))
 
 
@@ -55,7 +57,10 @@ class _Listener:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.pytest_runtest_logreport(report)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if hasattr(report, "rankgate") and not hasattr(self._config, "workerinput"):
             from rankgate.plugin.closing import Closing
 

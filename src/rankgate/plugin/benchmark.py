@@ -26,7 +26,7 @@ def check_latency(request: pytest.FixtureRequest, suite: Suite, scorer: str, ben
 
     def drive(watch: Stopwatch) -> None:
         size = len(watch.samples)
-        passes = min(_MOST_PASSES, max(1, int(0.5 / (watch.typical * size))))
+        passes = 1 if watch.remembers else min(_MOST_PASSES, max(1, int(0.5 / (watch.typical * size))))
         positions = cycle(range(size))
         benchmark.pedantic(watch.time, setup=lambda: ((next(positions),), {}), rounds=size * passes)
 

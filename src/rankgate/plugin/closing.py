@@ -19,7 +19,7 @@ _KEY = pytest.StashKey["Closing"]()
 class Closing:
     def __init__(self) -> None:
         self._summary = Summary()
-        self._suites: dict[tuple[str, str, bool], LastRun] = {}
+        self._suites: dict[tuple[str, str], LastRun] = {}
 
     @classmethod
     def of(cls, config: pytest.Config) -> Closing:
@@ -28,23 +28,25 @@ class Closing:
             config.pluginmanager.register(config.stash[_KEY])
         return config.stash[_KEY]
 
-    def add(self, report: pytest.TestReport) -> None:
+    def add(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         carried = report.rankgate
         entries = [Entry(*entry) for entry in carried["entries"]]
         self._summary.add(entries)
         root, cache, with_text = carried["suite"]
-        last = self._suites.setdefault((root, cache, with_text), LastRun(with_text=with_text))
+        last = self._suites.get((root, cache), LastRun())
+        self._suites[root, cache] = last = last.model_copy(update={"with_text": last.with_text or with_text})
         last.entries.extend(entries)
         if report.failed or report.when == "call":
             last.gates[report.nodeid] = report.longreprtext if report.failed else None
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        terminalreporter.section("rankgate")
-        terminalreporter.write_line(self._summary.text())
+        if text := self._summary.text():
+            terminalreporter.section("rankgate")
+            terminalreporter.write_line(text)
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
-        for (root, cache, _), last in self._suites.items():
+        for (root, cache), last in self._suites.items():
             with suppress(RankgateError):  # The gates have said already that the cache cannot be written.
                 finished = last.model_copy(update={"interrupted": exitstatus == pytest.ExitCode.INTERRUPTED})
                 Latest(Cache(Path(cache)), Path(root)).save(finished.model_dump(), "gates")

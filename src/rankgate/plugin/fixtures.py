@@ -90,9 +90,12 @@ def rankgate_pinned(rankgate_suite: Suite, rankgate_pin: Any) -> Deferred:
 
 
 @pytest.fixture
-def rankgate_unused(rankgate_suite: Suite) -> Finding:
+def rankgate_unused(request: pytest.FixtureRequest, rankgate_suite: Suite) -> Finding:
     """The finding on baselines that no gate reads."""
-    return unused_baselines(rankgate_suite)
+    start, gates = request.config.invocation_params.dir, rankgate_suite.root / "gates"
+    whole = any(gates.is_relative_to((start / argument).resolve()) for argument in request.config.args)
+    whole &= not request.config.getoption("lf", False)  # --last-failed collects only some files.
+    return unused_baselines(rankgate_suite, rankgate_suite.fixtures_taken if whole else None)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.plugin import fixtures
 from rankgate.plugin.collect import GateModule, suite_of
@@ -68,11 +69,24 @@ class Gates:
         except RankgateError as error:
             module.problem = error
         # A library's warning says nothing about ranking, even where the user's own tests raise on warnings.
-        module.add_marker(pytest.mark.filterwarnings("default"))
+        # Where text is private it is not even shown, since it may quote the data.
+        module.add_marker(
+            pytest.mark.filterwarnings("default" if module.suite and module.suite.show_text else "ignore")
+        )
         return module
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if report.failed and isinstance(collector, GateModule):
+            _attach(report, collector.path.parent.parent.resolve(), [], with_text=False)
+        return report
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if suite := suite_of(metafunc.definition):
+            suite.fixtures_taken.update(metafunc.fixturenames)
             for name, values in PARAMETERS.items():
                 if name in metafunc.fixturenames:
                     metafunc.parametrize(name, list(values(suite)) or [pytest.param(_NOTHING, id="none")])
@@ -107,14 +121,21 @@ class Gates:
         if self._left_out:
             left_out = f"{count(self._left_out, 'gate')} left out by -m or -k."
             entries.append(Entry(Section.LEFT_OUT.value, "", "", [left_out]))
-        report.rankgate = {  # type: ignore[attr-defined]
-            "entries": [list(entry) for entry in entries],
-            "suite": [str(suite.root), str(suite.cache.root), suite.show_text],
-        }
+        _attach(report, suite.root, entries, with_text=suite.show_text)
         return report
 
 
 _NOTHING = object()
+
+
+def _attach(
+    report: pytest.TestReport | pytest.CollectReport, root: Path, entries: list[Entry], *, with_text: bool
+) -> None:
+    carried = {
+        "entries": list(map(list, entries)),
+        "suite": [str(root), str(Cache.locate(root).root), with_text],
+    }
+    report.__dict__["rankgate"] = carried
 
 
 def _is_placeholder(item: pytest.Item) -> bool:

@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from rankgate.candidates.lists import Candidates
 from rankgate.errors import RankgateError
 from rankgate.files import digest
@@ -23,6 +25,10 @@ from rankgate.scoring.scorer import Request, Result, Scorer
 from rankgate.scoring.specs import System
 
 T = TypeVar("T")
+
+
+class UnmeasurableError(RankgateError):
+    """The dataset or the scorer does not give the probe what it needs."""
 
 
 class Score(Protocol):
@@ -189,11 +195,9 @@ def ties(bench: Bench) -> Reading:
             for side in (True, False)
         )
         gaps += [fmean(good) - fmean(other)] if good and other else []
-    return Reading(
-        hash=bench.candidates.hash,
-        size=len(rankings),
-        figures=figures | ({"gap": fmean(gaps)} if gaps else {}),
-    )
+    if gaps and (spread := float(np.std(every))):
+        figures |= {"gap": fmean(gaps), "standard_gap": fmean(gaps) / spread}
+    return Reading(hash=bench.candidates.hash, size=len(rankings), figures=figures)
 
 
 PROBES: dict[str, Callable[[Bench], Reading]] = {
@@ -216,7 +220,5 @@ def applies(probe: str, system: System) -> bool:
 
 def _require(items: list[T], what: str) -> list[T]:
     if not items:
-        raise RankgateError(
-            f"the probe cannot be measured: no {what}", "Take it out of `probes` in suite.yaml."
-        )
+        raise UnmeasurableError(f"the probe cannot be measured: no {what}", "Leave it out.")
     return items

@@ -98,7 +98,7 @@ def _query(ground: Ground, name: str, cut: tuple[int, int], show_text: bool) -> 
         "rankings": [
             ranking
             and [
-                [place[doc], float(f"{score:.6g}")]
+                [place[doc], float(f"{score:.5g}")]
                 for doc, score in zip(ranking.ids, ranking.scores, strict=True)
             ]
             for ranking in rankings

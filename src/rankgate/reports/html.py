@@ -10,9 +10,11 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from rankgate.judging.regression import Regression
 from rankgate.metrics.measures import NDCG_10
 from rankgate.reports import charts, decision, explorer, standings
 from rankgate.reports.evidence import Evidence, Ground
+from rankgate.reports.moves import one_line
 from rankgate.reports.summary import Section
 from rankgate.reports.text import duration
 
@@ -37,6 +39,7 @@ def render(evidence: Evidence) -> str:
         Section=Section,
         differences=charts.differences(evidence.comparisons) if evidence.comparisons else None,
         trade_offs=_trade_offs,
+        worst=list(_worst(evidence)),
         figures=_figures,
         curves=_curves,
         history=lambda ground: _history(ground, evidence),
@@ -49,6 +52,17 @@ def render(evidence: Evidence) -> str:
         style=Markup(style),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _worst(evidence: Evidence) -> Iterator[tuple[dict[str, str], str, str, str]]:
+    """The queries that lost most against their baseline: a link, where, the id, and what happened."""
+    for ground in evidence.grounds:
+        for before, now in ((row.baseline, row.now) for row in ground.rows if row.baseline and row.now):
+            regression = Regression(ground.candidates, before.run, now.run, before.evaluation, now.evaluation)
+            for query in regression.worse(NDCG_10)[:3]:
+                link = {"dataset": ground.name, "query": query, "left": before.label, "right": now.label}
+                line = one_line(regression, NDCG_10, query, show_text=evidence.show_text)
+                yield link, f"{now.label} on {ground.name}", query, line.removeprefix(query)
 
 
 def _trade_offs(ground: Ground) -> Iterator[Chart]:

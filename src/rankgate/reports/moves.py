@@ -41,8 +41,19 @@ def _query(regression: Regression, metric: Metric, name: str, show_text: bool) -
         return [*lines, "    the run does not have this query"]
     for label, move in zip(("relevant", "displaced by"), regression.fall(name) or (), strict=False):
         if move:
-            lines += [f"    {label} {move.doc}, {_ranks(move)}", *quoted(candidates.passages[move.doc], 6)]
+            lines += [
+                f"    {label} {move.doc}, {_ranks(move)}",
+                *quoted(
+                    _from_the_quote(candidates.passages[move.doc], candidates.lists[name].query.strings), 6
+                ),
+            ]
     return lines
+
+
+def _from_the_quote(text: str, strings: Sequence[str]) -> str:
+    folded = " ".join(text.split())
+    start = max((folded.lower().find(" ".join(string.lower().split())) for string in strings), default=0)
+    return "..." + folded[start:] if start > 20 else folded
 
 
 def _ranks(move: Move) -> str:

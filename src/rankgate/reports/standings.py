@@ -45,6 +45,8 @@ def lift(name: str, difference: Difference) -> str:
         what = "lifts the first stage"
     elif high < 0:
         what = "is WORSE than the first stage"
+    elif difference.delta < -0.005:
+        what = "gives NO LIFT over the first stage, and may be worse"
     else:
         what = "gives NO LIFT over the first stage" if difference.delta < 0.005 else "gives no clear lift"
     return (

@@ -25,7 +25,7 @@ class Section(StrEnum):
     LEFT_OUT = "Not run"
 
 
-_FAILURES_SHOWN = 5
+_FAILURES_SHOWN = 3
 _COLUMNS = {
     Section.QUALITY: ["scorer", "dataset", "nDCG@10", "change", "floor", "ceiling", "answerable"],
     Section.LATENCY: ["scorer", "path", "mean", "median", "p95", "max", "pairs/s", "vs base"],

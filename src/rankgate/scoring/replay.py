@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rankgate.candidates.lists import Candidates
 from rankgate.datasets.trec import read_run, require_overlap
+from rankgate.layout import Home
 from rankgate.runs import Ranking, Run
-from rankgate.scoring.scorer import ScorerSettings
+from rankgate.scoring.scorer import Request, Result, Scorer, ScorerSettings
 
 FIRST_STAGE = "first-stage"
+
+
+class KeepOrder(Scorer):
+    """No reranker, for an application that wants to treat that like any other scorer."""
+
+    def __init__(self) -> None:
+        super().__init__(FIRST_STAGE, ScorerSettings(kind=FIRST_STAGE), Home(()))
+
+    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+        return (Result(position, Ranking.as_listed(ask.docs).scores) for position, ask in enumerate(requests))
 
 
 class RunFileSettings(ScorerSettings):

@@ -42,7 +42,11 @@ def resolve(spec: str, start: Path | None = None, **overrides: Any) -> System:
     if file := scorer_file(spec, start):
         document = Document(file)
         root = find_suite(file) or start
-        return build(spec, document.data | overrides, Home((root, file.parent.resolve())), document)
+        home = Home((root, file.parent.resolve()))
+        system = build(
+            spec, document.data, home, document
+        )  # First as written, so that the file is blamed only for itself.
+        return build(spec, document.data | overrides, home) if overrides else system
     folders = (start, find_suite(start) or start)
     return build(spec, inline_settings(spec, start) | overrides, Home(tuple(dict.fromkeys(folders))))
 

@@ -24,7 +24,7 @@ class Base(Suite):
     """Its scorers never load in this process: they get one of their own, in the commit's checkout."""
 
     def __init__(self, suite: Suite) -> None:
-        self.ref, self._suite = suite.options.base, suite
+        self.ref, self._suite = suite.options.base or "HEAD", suite
         if not (top := git.repository_of(suite.root)):
             raise RankgateError("the suite is not in a git repository", "Commit it first.", path=suite.root)
         self.top, self.commit = top, git.commit_of(top, self.ref)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from rankgate.candidates.lists import Candidates
 from rankgate.errors import RankgateError
+from rankgate.git import text_at
 from rankgate.judging.baseline import Baseline, Line, Reason, Summary, record
 from rankgate.judging.regression import Regression
 from rankgate.metrics.measures import Metric
@@ -21,11 +24,18 @@ from rankgate.suite.suite import Suite
 from rankgate.words import queries
 
 FORMAT = Format("rankgate baseline", 1, Summary, Line)
+_READERS = {
+    "*/*/*.quality.jsonl": "rankgate_quality",
+    "*/*/*.pins.jsonl": "rankgate_pinned",
+    "*/*/*.probes.jsonl": "rankgate_probed",
+    "*/*/*.recall.jsonl": "rankgate_first_stage",
+    "defaults.jsonl": "rankgate_default",
+}
 Lowered = Callable[[Baseline, Baseline, Regression], list[str]]
 
 
-def read_baseline(path: Path) -> Baseline:
-    summary, lines = FORMAT.read(path)
+def read_baseline(path: Path, text: str | None = None) -> Baseline:
+    summary, lines = FORMAT.read(path, text)
     return Baseline(summary, {line.query: line for line in lines})
 
 
@@ -61,7 +71,7 @@ class Ledger:
         return read_baseline(self.path) if self.path.exists() else None
 
     def missing(self) -> RankgateError:
-        remedy = f"Record it, and commit it: {self.suite.command('--rankgate-update')}"
+        remedy = self.refusal or f"Record it, and commit it: {self.suite.command('--rankgate-update')}"
         return RankgateError(f"no baseline for {self.subject}", remedy, path=self.suite.relative(self.path))
 
     def against(self, baseline: Baseline) -> Regression:
@@ -71,13 +81,13 @@ class Ledger:
         suite, what = self.suite, f"the {self.part} baseline of {self.subject}"
         settings = suite.system(self.subject.scorer).settings.identity()
         with suite.cache.lock(str(self.path)):
-            old = self.read()
+            old = self.read() or self._predecessor(settings)
             new = record(self.candidates, self.run, self.metrics, settings, self._noise, old)
             if old and self.keep:
                 new = new.with_lines(
                     {name: old.lines[name] for name in self.keep if name in old.lines} | new.lines
                 )
-            if new == old:
+            if new == old and self.path.exists():
                 return
             if old and (losses := lowered(old, new, self.against(old))):
                 if not (reason := reason_for(suite, what, losses)):
@@ -95,6 +105,22 @@ class Ledger:
             old, new = old and old.only(written), new.only(written)
         where = f"{suite.relative(self.path)}{pin}"
         suite.note(Section.UPDATED, where, f"{where}: {_changes(old, new)}")
+
+    def _predecessor(self, settings: dict[str, Any]) -> Baseline | None:
+        """Deleting a baseline, or renaming its scorer, does not make the next one a first."""
+        suite, scorer = self.suite, self.subject.scorer
+        with suppress(RankgateError):  # A damaged file is one good reason for deleting it.
+            if text := text_at(self.path, suite.options.base or "HEAD"):
+                return read_baseline(self.path, text)
+            renamed = suite.plan.baseline_file(
+                self.subject._replace(scorer=suite.settings.latency.replaces.get(scorer, scorer)), self.part
+            )
+            for path in sorted(
+                set(self.path.parent.glob(f"*.{self.part}.jsonl")) - suite.plan.files_in_use()
+            ):
+                if (orphan := read_baseline(path)).summary.settings == settings or path == renamed:
+                    return orphan
+        return None
 
     @property
     def _noise(self) -> float:
@@ -115,8 +141,21 @@ def _changes(old: Baseline | None, new: Baseline) -> str:
     return f"{', '.join(means) or 'the same means'}; {queries(touched)} changed."
 
 
-def unused_baselines(suite: Suite) -> Finding:
-    """A baseline that no gate reads looks like protection, and is none. An update removes it."""
+def unused_baselines(suite: Suite, collected: Collection[str] | None) -> Finding:
+    """A baseline that no gate reads looks like protection, and is none. An update removes it.
+
+    `collected` are the fixtures that the suite's gates take, if all of its files were asked for.
+    """
+    for pattern, fixture in _READERS.items():
+        if (
+            collected is not None
+            and fixture not in collected
+            and any(map(is_ours, suite.root.glob(f"baselines/{pattern}")))
+        ):
+            return Finding.failure([
+                f"No gate reads baselines/{pattern}: none takes the fixture {fixture}.",
+                "Restore its file in gates/, or stop ignoring it. To drop those gates, delete their baselines too.",
+            ])  # fmt: skip
     stored = [*suite.root.glob("baselines/*/*/*.jsonl"), *suite.root.glob("fixtures/candidates/*/*.jsonl")]
     unused = sorted(path for path in set(stored) - suite.plan.files_in_use() if is_ours(path))
     if unused and not suite.options.update:

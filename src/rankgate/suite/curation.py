@@ -19,7 +19,6 @@ from rankgate.judging.regression import Regression
 from rankgate.judging.verdict import DEFAULT_MARGIN
 from rankgate.metrics.measures import NDCG_10
 from rankgate.suite.baselines import read_baseline
-from rankgate.suite.pins import require_pinned_query
 from rankgate.suite.plan import PINS_FILE, Source, Subject
 from rankgate.suite.settings import Pin, PinsFile
 from rankgate.suite.suite import Suite
@@ -62,7 +61,8 @@ def add_pin(
     suite: Suite, subject: Subject, query: str, floor: float | None, note: str | None
 ) -> dict[str, Any]:
     """A query that is below its floor, by default the first stage's result, is pinned as a known failure."""
-    require_pinned_query(suite, Pin(query=query), suite.current(subject.source))
+    if query not in (lists := suite.current(subject.source).lists):
+        raise RankgateError(f"'{query}' is not a judged query of {subject.source}", suggest(query, lists))
     if any(pin.query == query for pin in suite.plan.pins(subject)):
         raise RankgateError(
             f"'{query}' is already pinned", "Edit it there.", path=suite.relative(suite.root / PINS_FILE)

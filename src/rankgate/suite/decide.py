@@ -14,7 +14,6 @@ from statistics import fmean
 from typing import Any
 
 from rankgate.errors import RankgateError
-from rankgate.files import digest
 from rankgate.judging import guardrails
 from rankgate.judging.decision import Decision, Ground, Side
 from rankgate.judging.guardrails import FASTER, Footprint, Observed, Slice
@@ -25,7 +24,7 @@ from rankgate.judging.standings import floor_and_ceiling
 from rankgate.judging.verdict import Comparison, Goal, compare
 from rankgate.probes.probes import applies
 from rankgate.reports.standings import caveats
-from rankgate.scoring.keys import file_hashes, library_versions
+from rankgate.scoring.keys import library_versions
 from rankgate.scoring.price import cost_of
 from rankgate.scoring.replay import FIRST_STAGE
 from rankgate.suite import defaults
@@ -128,9 +127,7 @@ class Decider:
             name=name,
             identity=defaults.identity(suite, name),
             libraries=library_versions(dependencies) if dependencies else {},
-            weights=digest(file_hashes(dependencies, suite.cache))
-            if dependencies and dependencies.files
-            else None,
+            weights=defaults.files_hash(suite, name),
             metrics={metric.key: self.contest.mean(name, metric) for metric in self.shown},
             answerable_metrics={
                 m.key: fmean(

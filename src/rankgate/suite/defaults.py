@@ -17,6 +17,7 @@ from rankgate.reports.text import wrap
 from rankgate.scoring.keys import file_hashes
 from rankgate.scoring.kinds.pretrained import Checkpointed
 from rankgate.scoring.replay import FIRST_STAGE
+from rankgate.scoring.scorer import Scorer
 from rankgate.scoring.specs import build
 from rankgate.stored import Format, Record
 from rankgate.suite.decisions import read_decisions
@@ -42,6 +43,13 @@ def identity(suite: Suite, spec: str) -> dict[str, Any]:
     if isinstance(system, Checkpointed) and system.home.find(system.settings.model):
         return system.settings.identity() | {"files": digest(file_hashes(system.dependencies(), suite.cache))}
     return system.settings.identity()
+
+
+def files_hash(suite: Suite, spec: str) -> str | None:
+    """Of the scorer's code or weights, where they are on this machine."""
+    system = suite.system(spec)
+    dependencies = system.dependencies(fetch=False) if isinstance(system, Scorer) else None
+    return digest(file_hashes(dependencies, suite.cache)) if dependencies and dependencies.files else None
 
 
 def configured(suite: Suite, name: str) -> Default:
@@ -127,11 +135,11 @@ def check_default(suite: Suite, name: str) -> Finding:
         if basis and (stale := _stale(suite, basis[-1])):
             warning = f"The decision behind profile {name}'s default is stale: {stale}. Measure it again"
             suite.note(Section.ATTENTION, f"stale {name}", f"{warning}: {_again(basis[-1])}")
-        suite.note(Section.VERDICTS, f"profile {name}", f"Profile {name}: the default is {now.name}.")
+        suite.note(Section.NOTES, f"profile {name}", f"Profile {name}: the default is {now.name}.")
     else:
         change = f"{before.name} -> {now.name} ({some(differences(before.identity, now.identity))})"
         about = [each for each in decisions if each.is_about(before.identity, now.identity)]
-        if obstacle := _obstacle(suite, about):
+        if obstacle := _obstacle(suite, about, now.name):
             suite.note(
                 Section.ATTENTION,
                 f"default {name}",
@@ -147,6 +155,11 @@ def check_default(suite: Suite, name: str) -> Finding:
         pending = "" if suite.options.update else f" It is pending until `{update}`."
         line = f"Changed the default of profile {name}: {change}; {about[-1].time[:10]}, {why}.{pending}"
         suite.note(Section.ATTENTION, f"default {name}", line)
+    if now.identity["kind"] != FIRST_STAGE and not any(
+        identity(suite, s) == now.identity for s in suite.settings.scorers
+    ):
+        cause = f"{now.name} is the default of profile {name}, but no gate watches it"
+        raise suite.plan.document.error(["scorers"], cause, "Add it under `scorers`, and update.")
     if suite.options.update:
         _accept(suite, now, before)
     return Finding(True)
@@ -161,11 +174,14 @@ def _again(decision: Decision) -> str:
     return f"`{decision.command} --record`"
 
 
-def _obstacle(suite: Suite, decisions: list[Decision]) -> str:
+def _obstacle(suite: Suite, decisions: list[Decision], challenger: str) -> str:
     if not decisions:
         return "No decision about exactly this change is recorded"
     if stale := _stale(suite, decisions[-1]):
         return f"The decision about it is stale: {stale}"
+    measured, present = decisions[-1].challenger.weights, files_hash(suite, challenger)
+    if measured and present and measured != present:
+        return "The decision about it is stale: the scorer's code or weights have changed since"
     return "" if decisions[-1].permits_flip else f"The latest decision about it is {decisions[-1].verdict}"
 
 

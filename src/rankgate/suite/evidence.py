@@ -6,12 +6,14 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from rankgate.candidates.lists import Candidates
 from rankgate.datasets import named
 from rankgate.errors import RankgateError
 from rankgate.git import first_lines
 from rankgate.judging.baseline import forgive
+from rankgate.judging.guardrails import Footprint
 from rankgate.judging.latency import Timing
 from rankgate.judging.readings import Reading
 from rankgate.judging.standings import floor_and_ceiling
@@ -113,7 +115,8 @@ class Gatherer:
                 {query: stored[query][1] for query in lists if query in stored} if same and stored else None
             )
 
-        lines = read_baseline(path).lines if path.exists() else {}
+        baseline = read_baseline(path) if path.exists() else None
+        lines = baseline.lines if baseline else {}
         before = (
             on_these_lists({q: (line.hash, line.ranked) for q, line in lines.items()})
             if lists.keys() <= lines.keys()
@@ -151,7 +154,9 @@ class Gatherer:
             and before
             and any(list(before[q].ids) != list(now[q].ids if q in now else ()) for q in before)
         )
-        timing, cost = self._footprint(name)
+        timing, cost = self._footprint(
+            name, saved["settings"] if now else baseline.summary.settings if baseline else {}
+        )
         return Row(
             scorer=name,
             origin=f"run of {saved['time']}" if now else "baseline" if before else "not measured",
@@ -167,12 +172,13 @@ class Gatherer:
             history=list(self._history(subject)),
         )
 
-    def _footprint(self, scorer: str) -> tuple[Timing | None, float | None]:
-        """As last measured: by the latency gate, or else for a decision."""
-        sides = [side for d in self.decisions for side in (d.incumbent, d.challenger) if side.name == scorer]
-        saved, decided = self.latest.load("timing", scorer), sides[-1].footprint if sides else None
-        timing = Timing.model_validate(saved) if saved else decided.timing if decided else None
-        return timing, decided.cost_per_1000 if decided else None
+    def _footprint(self, scorer: str, settings: dict[str, Any]) -> tuple[Timing | None, float | None]:
+        """As last measured with these settings: by the latency gate, or else for a decision."""
+        sides = [side for decision in self.decisions for side in (decision.incumbent, decision.challenger)]
+        same = [side.footprint for side in sides if side.identity == settings] or [Footprint()]
+        saved = self.latest.load("timing", scorer)
+        timing = Timing.model_validate(saved) if saved and saved["settings"] == settings else same[-1].timing
+        return timing, same[-1].cost_per_1000
 
     def _probes(self, subject: Subject) -> dict[str, Reading]:
         path = self.suite.plan.baseline_file(subject, "probes")

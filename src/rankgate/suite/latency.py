@@ -43,7 +43,9 @@ class Latency:
                     reference.timing()
         latency = cls(suite, name, timing, ratio)
         latency._summarise()
-        Latest(suite.cache, suite.root).save(timing.model_dump(), "timing", name)
+        Latest(suite.cache, suite.root).save(
+            timing.model_dump() | {"settings": scorer.settings.identity()}, "timing", name
+        )
         return latency
 
     def problems(self) -> list[str]:

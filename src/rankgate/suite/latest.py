@@ -12,7 +12,7 @@ from rankgate.cache import Cache
 from rankgate.files import digest, write_text
 from rankgate.reports.summary import Entry
 from rankgate.stored import Record
-from rankgate.words import count
+from rankgate.words import count, some
 
 
 class LastRun(Record):
@@ -30,6 +30,8 @@ class LastRun(Record):
     @property
     def headline(self) -> str:
         total = count(len(self.gates), "gate")
+        if unloaded := [name for name in self.failures if "::" not in name]:
+            return f"the gates could not be loaded from {some(unloaded)}"
         if self.failures:
             return f"{len(self.failures)} of {total} failed"
         return f"interrupted after {total}" if self.interrupted else f"{total} passed"

@@ -82,7 +82,7 @@ class ProbeGate:
             elif limit is not None and FIGURES[name].better * (limit - new) > EPSILON:
                 rows.append([name, "none" if old is None else f"{old:.4f}", f"{new:.4f}", f"{limit:.4f}"])
             elif old is not None and worsening(name, old, new) > allowed + EPSILON:
-                edge = old - FIGURES[name].better * allowed * (abs(old) if FIGURES[name].relative else 1)
+                edge = old - FIGURES[name].better * allowed
                 rows.append([name, f"{old:.4f}", f"{new:.4f}", f"{edge:.4f}"])
         lines = [f"{self.subject}: the dataset changed since the baseline was recorded."] * (
             before.hash != now.hash

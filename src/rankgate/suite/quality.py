@@ -137,7 +137,7 @@ class Quality:
         if lifts.now >= limit - EPSILON:
             return self._finding([])
         return self._finding([
-            wrap(f"The {NDCG_10} lift over the first stage ({floor:.4f}) is too small for {self.subject}"),
+            wrap(f"{self.subject} adds too little to the first stage's {NDCG_10} of {floor:.4f}"),
             f"  baseline {lifts.before:+.4f}   now {lifts.now:+.4f}   limit {limit:+.4f}",
             *self._moved(NDCG_10, self.regression.worse(NDCG_10), 2),
         ])  # fmt: skip
@@ -164,6 +164,7 @@ class Quality:
             "rankings": {
                 name: [lists[name].hash, each.ids, list(each.scores)] for name, each in self.run.items()
             },
+            "settings": system.settings.identity(),
             "noise": suite.noise(self.subject.scorer, self.run),
             "cost": suite.cost(self.subject),
             "responses": cache_key(remote, dependencies, suite.cache) if remote and dependencies else None,
@@ -195,7 +196,16 @@ class Quality:
         settings = self.suite.system(self.subject.scorer).settings.identity()
         if changed := differences(self.baseline.summary.settings, settings):
             lines.append(wrap(f"Settings that differ from the baseline's: {', '.join(changed)}"))
-        return Finding.failure([*lines, *next_steps(self.suite, lowers=bool(failure or self.refusal))])
+        return Finding.failure(
+            [
+                *lines,
+                *next_steps(
+                    self.suite,
+                    lowers=bool(failure or self.refusal),
+                    fix="scorer" if failure else "dataset or scorer",
+                ),
+            ]
+        )
 
     def _moved(self, metric: Metric, names: Sequence[str], most: int = 5) -> list[str]:
         regression = self.regression

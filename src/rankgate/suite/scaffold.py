@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,11 @@ from rankgate.datasets.load import dataset_files
 from rankgate.errors import RankgateError
 from rankgate.files import write_text
 from rankgate.git import git, repository_of
-from rankgate.layout import BUILT_IN, SUITE_FILE, starter_suite
+from rankgate.layout import BUILT_IN, SUITE_FILE, Home, starter_suite
 from rankgate.scoring.replay import FIRST_STAGE
 from rankgate.scoring.specs import inline_settings, resolve, scorer_file
 from rankgate.suite.plan import PINS_FILE
+from rankgate.usercode import UserCode
 from rankgate.words import slug, some
 
 DEFAULT_SCORER = "minilm-l6"
@@ -158,16 +160,14 @@ def _stage_from(root: Path, stage: StageSettings) -> dict[str, Any]:
 
 def _code_from(root: Path, reference: str) -> dict[str, str]:
     module, _, attribute = reference.rpartition(":")
+    name, file = attribute.partition(".")[0], UserCode(reference, Home((Path.cwd(),))).file
+    # Importing it could load a model, so this only looks for the name.
+    if file and not re.search(rf"\b{re.escape(name)}\b|import \*", file.read_text("utf-8", "replace")):
+        raise RankgateError(
+            f"it has no '{name}'", "Check the name after the colon.", path=os.path.relpath(file)
+        )
     elsewhere = {} if root.resolve() == Path.cwd().resolve() else {"import_path": _from(root, ".")}
-    return {"code": f"{_module_from(root, module)}:{attribute}", **elsewhere}
-
-
-def _module_from(root: Path, module: str) -> str:
-    if module.endswith(".py"):
-        if not Path(module).is_file():
-            raise RankgateError("no such file", "Check the path.", path=module)
-        return _from(root, module)
-    return module
+    return {"code": f"{_from(root, module) if module.endswith('.py') else module}:{attribute}", **elsewhere}
 
 
 def _from(root: Path, path: str | Path) -> str:

@@ -38,7 +38,7 @@ class Options:
     reason: str = ""
     record: bool = False
     """Whether recorded scorers run live, and have their scores stored."""
-    base: str = ""
+    base: str | None = None
     base_python: str = ""
     fresh: bool = False
     """Whether candidates that are not frozen, or out of date, are built on the spot."""
@@ -54,6 +54,7 @@ class Suite:
         self.show_text = may_show_text(self.settings.publish_text)
         self.entries: list[Entry] = []
         self.without_spec: set[str] = set()
+        self.fixtures_taken: set[str] = set()
         self.cleanup = ExitStack()
         self._made: dict[Hashable, Any] = {}
 

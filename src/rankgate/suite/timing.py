@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from rankgate.suite.suite import Suite
 
 # A quick scorer goes over the sample again until a round has taken this long.
 _ROUND_SECONDS = 0.2
+# A repeated call that is this many times faster, and by this many seconds, was answered from memory.
+_REMEMBERED, _WORTH_REMEMBERING = 4, 0.0005
 
 
 class Sample(NamedTuple):
@@ -25,7 +28,13 @@ class Sample(NamedTuple):
     request: Request
 
 
-def sample(suite: Suite, sources: Sequence[Source]) -> list[Sample]:
+class Workload(NamedTuple):
+    samples: list[Sample]
+    warm_up: list[Request]
+    """Two other queries, where the dataset has any to spare."""
+
+
+def sample(suite: Suite, sources: Sequence[Source]) -> Workload:
     """Queries spread evenly from the shortest candidates to the longest."""
     every = [
         Sample(source, ask) for source in sources for ask in requests_for(suite.current(source)) if ask.docs
@@ -33,21 +42,33 @@ def sample(suite: Suite, sources: Sequence[Source]) -> list[Sample]:
     if not every:
         raise RankgateError("latency not measured: no query has candidates", "Check the first stage.")
     every.sort(key=lambda each: sum(map(len, each.request.docs)))
+    # The longest goes first, so that buffers reach their full size before anything counts.
+    spare = [every.pop(), every.pop(len(every) // 2)] if len(every) > 3 else [every[-1], every[0]]
     size = min(len(every), suite.settings.latency.queries)
-    return [every[(2 * step + 1) * len(every) // (2 * size)] for step in range(size)]
+    chosen = [every[(2 * step + 1) * len(every) // (2 * size)] for step in range(size)]
+    return Workload(chosen, [each.request for each in spare])
 
 
 class Stopwatch:
-    def __init__(self, worker: Worker, samples: Sequence[Sample]) -> None:
-        self.samples, self._worker = samples, worker
+    def __init__(self, scorer: Scorer, workload: Workload, place: Place, cleanup: ExitStack) -> None:
+        self.samples, self._cleanup = workload.samples, cleanup
+        self._start = partial(
+            start, scorer, [*(each.request for each in self.samples), *workload.warm_up], place
+        )
         self._expected: list[list[float]] = []
         self._noise = 0.0
         self._seconds: list[float] = []
         self._pairs = 0
-        self._loaded = worker.ask("load")
-        # The longest first, so that buffers reach their full size before anything counts.
-        self._first = worker.ask("time", position=len(samples) - 1)["seconds"]
-        self.typical = worker.ask("time", position=len(samples) // 2)["seconds"]
+        self._first, self.typical, again = self.restart()
+        self.remembers = self.typical > _REMEMBERED * again and self.typical - again > _WORTH_REMEMBERING
+        """Whether the scorer has a cache of its own, so that only a query's first call says anything."""
+
+    def restart(self) -> list[float]:
+        """A new process. Returns the seconds of its first call, of another query, and of that one again."""
+        self._cleanup.close()
+        self._worker: Worker = self._cleanup.enter_context(self._start())
+        self._loaded = self._worker.ask("load")
+        return [self._worker.ask("time", position=len(self.samples) + step)["seconds"] for step in (0, 1, 1)]
 
     def expect(self, suite: Suite, scorer: str) -> None:
         """From now on a call counts only if it returns the scores that the quality gates judged."""
@@ -90,12 +111,12 @@ class Stopwatch:
 
 @contextmanager
 def stopwatch(
-    suite: Suite, scorer: Scorer, samples: Sequence[Sample], place: Place | None = None
+    suite: Suite, scorer: Scorer, workload: Workload, place: Place | None = None
 ) -> Iterator[Stopwatch]:
     """With no `place`, the scorer is this tree's, and its scores are checked."""
     suite.progress.say(f"timing {scorer.name}{place.label if place else ''}")
-    with start(scorer, [each.request for each in samples], place or Place(suite.root)) as worker:
-        watch = Stopwatch(worker, samples)
+    with ExitStack() as cleanup:
+        watch = Stopwatch(scorer, workload, place or Place(suite.root), cleanup)
         if place is None:
             watch.expect(suite, scorer.name)
         yield watch
@@ -105,6 +126,9 @@ def in_turns(subject: Stopwatch, reference: Stopwatch, limits: Sequence[float], 
     """The subject's time over the reference's. Rounds go on until it is clear of each limit, or they run out."""
     ratios: list[float] = []
     while True:
+        if subject.remembers or reference.remembers:
+            subject.restart()
+            reference.restart()
         ours, theirs = _round([subject, reference], len(ratios))
         ratios.append(ours / theirs)
         if len(ratios) >= MIN_ROUNDS:
@@ -123,5 +147,5 @@ def _round(watches: Sequence[Stopwatch], number: int) -> list[float]:
             for watch in watches[:: -1 if (number + position) % 2 else 1]:
                 seconds[watch][position].append(watch.time(position))
         number += 1
-        if time.monotonic() >= until:
+        if time.monotonic() >= until or any(watch.remembers for watch in watches):
             return [sum(map(median, seconds[watch])) for watch in watches]

@@ -10,7 +10,7 @@ from rankgate.cache import Cache
 from rankgate.candidates.lists import Candidates
 from rankgate.errors import RankgateError
 from rankgate.judging.readings import Reading
-from rankgate.probes.probes import PROBES, Bench, applies
+from rankgate.probes.probes import PROBES, Bench, UnmeasurableError, applies
 from rankgate.progress import Progress
 from rankgate.runs import Run
 from rankgate.scoring.replay import Replay
@@ -51,7 +51,13 @@ class Trial:
         """Those of the probes that apply to this scorer."""
         system, scores = self.system, [ranking.scores for ranking in self.run.values()]
         bench = Bench(self.candidates, self.run, self._score, effective_noise(system, scores))
-        return {name: PROBES[name](bench) for name in names if applies(name, system)}
+        readings = {}
+        for name in (name for name in names if applies(name, system)):
+            try:
+                readings[name] = PROBES[name](bench)
+            except UnmeasurableError as error:
+                self.progress.say(f"{system.name}, {name}: {error.cause}")
+        return readings
 
     def _score(self, requests: list[Request], part: str = "", *, cached: bool = True) -> list[Result]:
         assert isinstance(self.system, Scorer)

@@ -62,7 +62,7 @@ class PythonScorer(Scorer):
         """Code can depend on anything, so it is cached only when it says what it depends on."""
         if self.settings.depends_on is None and fetch:
             return None
-        files = {self.code.module: self.code.file} if self.code.file else {}
+        files = dict(self.code.sources)
         libraries = []
         for entry in self.settings.depends_on or ():
             if found := self._files(entry):

@@ -23,7 +23,7 @@ from rankgate.scoring.price import Meter, cost_of
 from rankgate.scoring.remote.keys import key_variable, valid_url, valid_variable
 from rankgate.scoring.remote.usage import estimated_usage
 from rankgate.scoring.scorer import Dependencies, QueryFailedError, Request, Result, Scorer, ScorerSettings
-from rankgate.words import count, queries
+from rankgate.words import count
 
 if TYPE_CHECKING:
     from rankgate.scoring.remote.client import Client
@@ -99,7 +99,7 @@ class Remote(Scorer):
             return ""
         cap = f"it stops at ${settings.max_spend:g}"
         estimate = f"about ${cost:.4f}" if cost else "at an unknown cost"
-        return f"{self.name}: {count(calls, 'call')} for {queries(len(requests))}, {estimate}; {cap}"
+        return f"{self.name}: up to {count(calls, 'call')}, {estimate}; {cap}"
 
     def poster(self, query: str, meter: Meter) -> Post:
         def post(calls: Sequence[Call]) -> list[Any]:

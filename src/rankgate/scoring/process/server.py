@@ -48,7 +48,10 @@ class _Server:
         return {"seconds": time.perf_counter() - started, "scores": list(result.scores)}
 
     def score(self, cache: str) -> list[Any]:
-        results = Runner(self._scorer, Cache(Path(cache)), Progress()).score(self._requests)
+        # Where the key may be incomplete, the cache could answer for this commit with another one's scores.
+        dependencies = self._scorer.dependencies()
+        cached = bool(dependencies and dependencies.complete) or self._scorer.remote
+        results = Runner(self._scorer, Cache(Path(cache)), Progress(), cached=cached).score(self._requests)
         return [list(result.scores) for result in results]
 
     def inspect(self) -> dict[str, Any]:
