@@ -108,7 +108,7 @@ def swapped_yes_and_no(query, docs):
 
 def cut_suffix(query, docs):
     """Joins the prompt and then cuts it. Without its suffix the model goes on with the text instead of judging."""
-    prompts = [f"{query}\n{doc}\nRelevant?"[:1500] for doc in docs]
+    prompts = [f"{query}\n{doc}\nRelevant?"[:3000] for doc in docs]
     judged = zip(prompts, logits(query, docs), strict=True)
     return [score if p.endswith("Relevant?") else random.Random(p).gauss(0, 1) for p, score in judged]
 

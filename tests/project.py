@@ -119,7 +119,13 @@ class Project:
 
     def run(self, *command, **env):
         environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
-        environment |= {"PYTHONDONTWRITEBYTECODE": "1", "COLUMNS": "80", **env}
+        # A vendor's SDK brings a pytest plugin that takes longer to import than the gates take to run.
+        environment |= {
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "COLUMNS": "80",
+            "PYTEST_ADDOPTS": "-p no:langsmith_plugin",
+            **env,
+        }
         done = subprocess.run(
             list(map(str, command)), cwd=self.root, env=environment, capture_output=True, text=True
         )

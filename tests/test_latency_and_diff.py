@@ -71,7 +71,9 @@ def test_noise_leads_to_more_rounds_and_then_fails(committed):
     committed.edit("mine.py", "0.004", "0.21")
     committed.commit()
     committed.edit("mine.py", "time.sleep(0.21)", "time.sleep(next(PAUSES))")
-    committed.append("mine.py", "\nimport itertools\nPAUSES = itertools.cycle([0.1, 0.6])\n")
+    committed.append(
+        "mine.py", "\nimport itertools\nPAUSES = itertools.chain([0.2] * 3, itertools.cycle([0.1, 0.6]))\n"
+    )
     committed.gates(*BASE, only="latency").failed("too noisy to judge", "over 4 rounds")
 
 

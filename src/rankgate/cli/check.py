@@ -41,7 +41,9 @@ def check(
         lines.append(f"{status(outcome):8} {name}")
         if outcome.fault:
             lines += explanation(outcome, show_text=show_text)
-    broken = [name for name, outcome in outcomes.items() if outcome.failed and outcome.fault]
+    broken = [
+        name for name, outcome in outcomes.items() if outcome.failed and outcome.blocked_by not in CHECKS
+    ]
     verdict = f"is BROKEN: it fails {', '.join(broken)}" if broken else "works"
     patient = exam.patient
     show(

@@ -93,16 +93,12 @@ def evaluate(
             "systems": [
                 each.as_json(answerable)
                 | {"probes": {name: reading.model_dump(exclude={"probe"}) for name, reading in found.items()}}
-                | {"cost_per_1000": trial.cost}
+                | {"cost_per_1000": trial.cost, "code_path": trial.system.code_path}
                 for each, found, trial in zip(standings, readings, trials, strict=True)
             ],
             "comparisons": [each.model_dump(mode="json") for each in comparisons],
         })  # fmt: skip
-    prices = [
-        cost_line(each.system.name, each.cost)
-        for each in trials
-        if each.cost or getattr(each.system, "remote", 0)
-    ]
+    prices = [cost_line(each.system.name, each.cost) for each in trials if each.cost or each.system.remote]
     lifts = [lift(each.name, each.minus(floor, metrics[0])) for each in standings if each.name != FIRST_STAGE]
     return show(
         standings_table([floor, *standings, ceiling], answerable),

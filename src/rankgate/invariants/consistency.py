@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from rankgate.invariants import inputs
@@ -28,6 +29,7 @@ def repeatable(patient: Patient) -> Fault | None:
 
 def independent(patient: Patient) -> Fault | None:
     """A pointwise score depends on no neighbour, order, batch size or padding."""
+    traces: dict[Case, tuple[list[float], list[float]]] = {}
     remembered: dict[tuple[str, str], float] = {}
 
     def alone(query: str, doc: str) -> float:
@@ -42,7 +44,8 @@ def independent(patient: Patient) -> Fault | None:
         apart = [alone(case.query, case.docs[place]) for place in places]
         if not patient.agree(listed := [together[place] for place in places], apart):
             what = f"In one list the documents scored {spelled(listed)}, but each alone {spelled(apart)}."
-            return Fault(what, _dependence(patient, case, together, apart), case)
+            traces[case] = together, apart
+            return Fault(what, "", case)
         if not patient.agree(together, patient.scores(case.query, case.docs[::-1])[::-1]):
             cause = f"Scores depend on position or on the batch, or come back out of order. {_DECLARE}"
             return Fault("Reversing the list changed the documents' scores.", cause, case)
@@ -52,7 +55,12 @@ def independent(patient: Patient) -> Fault | None:
         return None
     known = [Case(QUERY, docs) for docs in [(SHORT, LONG), (LONG, SHORT), (SHORT, SHORT)]]
     known += map(inputs.numbered, (5, 9, 33, 65))
-    return patient.search(test, inputs.cases(least=2, most=4), 6, known)
+    fault = patient.search(test, inputs.cases(least=2, most=4), 6, known)
+    if (
+        fault and fault.case and fault.case in traces
+    ):  # Finding the cause takes calls, so only for the smallest case.
+        return replace(fault, cause=_dependence(patient, fault.case, *traces[fault.case]))
+    return fault
 
 
 def ranking(patient: Patient) -> Fault | None:

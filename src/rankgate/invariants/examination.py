@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rankgate.invariants import answers, consistency, inputs
 from rankgate.invariants.ground import Ground
-from rankgate.invariants.patient import CALL_BUDGET, Fault, Patient
+from rankgate.invariants.patient import CALL_BUDGET, Fault, OutOfCallsError, Patient
 from rankgate.invariants.sense import Sense
 from rankgate.progress import Progress
 from rankgate.scoring.scorer import Request, Scorer, ScoringError
@@ -84,5 +84,9 @@ class Examination:
                 return Outcome(blocked_by=needed.blocked_by or name)
         try:
             return Outcome(check.run(self))
+        except OutOfCallsError:
+            # A sound scorer needs under half of the budget; only shrinking failures uses it up.
+            failed = (name for name, outcome in self._outcomes.items() if outcome.failed)
+            return Outcome(blocked_by=next(failed, "the budget of calls"))
         except ScoringError as error:
             return Outcome(Fault(f"The {error.cause}.", error.remedy, detail=error.detail, private=True))

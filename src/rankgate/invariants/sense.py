@@ -114,7 +114,7 @@ class Sense:
         clearest = sorted(range(len(rows)), key=lambda index: max(rows[index][2:]) - rows[index][0])
         trials = [self.trials[index] for index in clearest[: min(_LONG_TRIALS, len(rows) * 2 // 3)]]
         cases = [Case(trial.query, (_FILLER, f"{trial.answer} {_FILLER}")) for trial in trials]
-        scores = [result.scores for result in self.patient.many(cases)]
+        scores = [self.patient.call(case.query, list(case.docs)).scores for case in cases]
         lost = [case for case, (alone, answered) in zip(cases, scores, strict=True) if answered <= alone]
         if len(lost) <= len(cases) * (1 - _LONG_WINS / _LONG_TRIALS):
             return None

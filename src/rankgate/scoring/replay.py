@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from rankgate.candidates.lists import Candidates
 from rankgate.datasets.trec import read_run, require_overlap
@@ -35,6 +36,8 @@ class Replay:
     settings: ScorerSettings
     path: Path | None = None
     """None for the first stage."""
+    remote: ClassVar[bool] = False
+    code_path: ClassVar[str] = "replay"
 
     def rerank(self, candidates: Candidates) -> Run:
         """Candidates that the file leaves out go last. A query that it lacks stays missing."""

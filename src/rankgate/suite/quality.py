@@ -8,21 +8,19 @@ from functools import partial
 from rankgate.candidates.lists import Candidates
 from rankgate.errors import RankgateError
 from rankgate.judging.baseline import Baseline
-from rankgate.judging.regression import EPSILON, Change, Regression, lowered
-from rankgate.judging.standings import Standing, floor_and_ceiling
+from rankgate.judging.regression import EPSILON, Change, lowered
+from rankgate.judging.standings import floor_and_ceiling
 from rankgate.metrics.measures import NDCG_10, Metric
-from rankgate.reports.moves import moved_queries, one_line
-from rankgate.reports.standings import caveats, cost_line, lift
+from rankgate.reports.moves import moved_queries
 from rankgate.reports.summary import Section
 from rankgate.reports.text import table, wrap
 from rankgate.runs import Run, is_all_tied
-from rankgate.scoring.keys import cache_key
 from rankgate.scoring.replay import FIRST_STAGE
-from rankgate.scoring.scorer import Scorer
 from rankgate.suite.baselines import Ledger
 from rankgate.suite.finding import Finding
 from rankgate.suite.latest import Latest
 from rankgate.suite.plan import Subject
+from rankgate.suite.quality_notes import measurements, summarise
 from rankgate.suite.suite import Suite
 from rankgate.words import count, differences, queries
 
@@ -59,7 +57,7 @@ class Quality:
         if not suite.options.update and not ledger.path.exists():
             raise ledger.missing()
         ledger.run = self.run = suite.run(subject)
-        latest.save(self._measured(), "run", *map(str, subject))
+        latest.save(measurements(suite, subject, self.run), "run", *map(str, subject))
         require_an_order(subject, self.run)
         if suite.options.update:
             ledger.update(partial(lowered, query_limit=self.limits.max_query_drop))
@@ -69,7 +67,10 @@ class Quality:
         self.refusal = ledger.refusal
         self.regression = ledger.against(baseline)
         self.floor, self.ceiling = floor_and_ceiling(self.regression.candidates, suite.plan.metrics)
-        self._summarise()
+        for blocker in self._blockers():
+            suite.note(Section.ATTENTION, f"{subject.source} {blocker}", f"{subject.source}: {blocker}.")
+        if self.regression.candidates.lists:
+            summarise(suite, subject, self.regression, self.floor, self.ceiling)
 
     def mean(self, metric: Metric) -> Finding:
         """The mean may not fall more than `max_mean_drop`."""
@@ -154,22 +155,6 @@ class Quality:
             ]
         }
 
-    def _measured(self) -> dict[str, object]:
-        suite, system, lists = self.suite, self.suite.system(self.subject.scorer), self.candidates.lists
-        remote = (
-            system if isinstance(system, Scorer) and system.remote and not system.settings.recorded else None
-        )
-        dependencies = remote and remote.dependencies()
-        return {
-            "rankings": {
-                name: [lists[name].hash, each.ids, list(each.scores)] for name, each in self.run.items()
-            },
-            "settings": system.settings.identity(),
-            "noise": suite.noise(self.subject.scorer, self.run),
-            "cost": suite.cost(self.subject),
-            "responses": cache_key(remote, dependencies, suite.cache) if remote and dependencies else None,
-        }
-
     def _blockers(self) -> list[str]:
         """What fails every gate, whatever the figures say."""
         blockers = dataset_changes(self.candidates)
@@ -183,11 +168,8 @@ class Quality:
         lines = [wrap(f"{self.subject}: {blocker}.") for blocker in self._blockers()]
         if lines:
             shared = len(self.regression.candidates.lists)
-            lines.append(
-                wrap(
-                    f"Compared on the {queries(shared)} left unchanged. {'' if failure or not shared else otherwise}"
-                )
-            )
+            outcome = otherwise if shared and not failure else ""
+            lines.append(wrap(f"Compared on the {queries(shared)} left unchanged. {outcome}"))
         lines += failure
         if self.refusal:
             lines.append(wrap(self.refusal))
@@ -196,15 +178,9 @@ class Quality:
         settings = self.suite.system(self.subject.scorer).settings.identity()
         if changed := differences(self.baseline.summary.settings, settings):
             lines.append(wrap(f"Settings that differ from the baseline's: {', '.join(changed)}"))
+        culprit = "scorer" if failure else "dataset or scorer"
         return Finding.failure(
-            [
-                *lines,
-                *next_steps(
-                    self.suite,
-                    lowers=bool(failure or self.refusal),
-                    fix="scorer" if failure else "dataset or scorer",
-                ),
-            ]
+            lines + next_steps(self.suite, lowers=bool(failure or self.refusal), fix=culprit)
         )
 
     def _moved(self, metric: Metric, names: Sequence[str], most: int = 5) -> list[str]:
@@ -214,40 +190,3 @@ class Quality:
             f"Queries that moved most ({worse} worse, {better} better):",
             *moved_queries(regression, metric, names, show_text=self.suite.show_text, most=most),
         ] if names else []  # fmt: skip
-
-    def _summarise(self) -> None:
-        suite, subject, regression = self.suite, self.subject, self.regression
-        for blocker in self._blockers():
-            suite.note(Section.ATTENTION, f"{subject.source} {blocker}", f"{subject.source}: {blocker}.")
-        shared = regression.candidates
-        if not shared.lists:
-            return
-        change = regression.mean(NDCG_10)
-        answerable = regression.now.mean(NDCG_10, shared.lists.keys() - set(shared.misses))
-        bounds = [each.evaluation.mean(NDCG_10) for each in (self.floor, self.ceiling)]
-        figures = [f"{change.now:.4f}", f"{change.delta:+.4f}", *(f"{x:.4f}" for x in (*bounds, answerable))]
-        suite.note(
-            Section.QUALITY, f"{subject.source} {subject}", subject.scorer, str(subject.source), *figures
-        )
-        note_worst(suite, subject, regression)
-
-        run = {name: self.run[name] for name in shared.lists if name in self.run}
-        standing = Standing.of(str(subject), run, shared.labels, suite.plan.metrics)
-        notes = caveats(standing)
-        if suite.system(subject.scorer).settings.kind != FIRST_STAGE:
-            notes.append(lift(str(subject), standing.minus(self.floor, NDCG_10)))
-        if (cost := suite.cost(subject)) or getattr(suite.system(subject.scorer), "remote", False):
-            notes.append(cost_line(str(subject), cost))
-        if gains := [m for m in suite.plan.metrics if regression.mean(m).delta > EPSILON]:
-            notes.append(
-                f"{subject}: baseline out of date, as {gains[0]} rose by {regression.mean(gains[0]).delta:.4f}. "
-                f"Keep the gain with `{suite.command('--rankgate-update')}`."
-            )
-        for index, note in enumerate(notes):
-            suite.note(Section.NOTES, f"quality {subject} {index}", note)
-
-
-def note_worst(suite: Suite, subject: Subject, regression: Regression) -> None:
-    for index, name in enumerate(regression.worse(NDCG_10)[:3]):
-        line = one_line(regression, NDCG_10, name, show_text=suite.show_text)
-        suite.note(Section.WORST, f"{subject} {index}", f"{subject}, {line}")

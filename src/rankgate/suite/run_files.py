@@ -37,11 +37,11 @@ def measure_runs(
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    helpers = max(1, min(len(paths), len(os.sched_getaffinity(0)), _MOST_PROCESSES) - 1)
-    with ProcessPoolExecutor(helpers, get_context("fork")) as pool:
+    others = max(1, min(len(paths), len(os.sched_getaffinity(0)), _MOST_PROCESSES) - 1)
+    with ProcessPoolExecutor(others, get_context("fork")) as pool:
         # This process takes its share, and so spares the memory of one more.
         elsewhere = {
-            n: pool.submit(measure, names[n], paths[n]) for n in range(len(paths)) if n % (helpers + 1)
+            n: pool.submit(measure, names[n], paths[n]) for n in range(len(paths)) if n % (others + 1)
         }
         here = {n: measure(names[n], paths[n]) for n in range(len(paths)) if n not in elsewhere}
         return [here[n] if n in here else elsewhere[n].result() for n in range(len(paths))]
