@@ -95,7 +95,7 @@ def test_only_failed_queries_are_redone(project, server):
         run(spec)
     server.before = lambda *_: None
     assert len(run(spec)) == 60
-    assert sorted(call["query"] for call in server.calls[60:]) == ["topic7", "topic9"]
+    assert sorted(call["query"] for call in server.calls[60 + SPOT_CHECKS :]) == ["topic7", "topic9"]
 
 
 def test_a_model_that_changed_behind_its_name_is_scored_again(project, server):

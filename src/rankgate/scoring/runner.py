@@ -66,19 +66,18 @@ class Runner:
                 Slots.of(request.query, scorer.cut(request.docs), by_pair=by_pair) for request in requests
             ]
             scores = Scores(db, key, slots)
-            # The run that was interrupted had just checked, and a paid call should not be made twice.
-            if not (scorer.remote and scores.interrupted):
+            # A run that was killed had just checked, and a paid call should not be made twice.
+            if not dependencies.complete and not (scorer.remote and scores.interrupted):
                 with scorer.saving_to(fresh):
-                    if not dependencies.complete and not self._still_agrees(requests, slots, scores):
+                    if not self._still_agrees(requests, slots, scores):
                         self.progress.say(f"{scorer.name}: live scores differ from the cache; scoring again")
                         scores.discard()
+                        reusing.forget()
+            if missing := list(self._missing(requests, slots, scores)):
+                with scores.at_work(), scorer.saving_to(reusing):
+                    for result in self._live([request for request, _ in missing]):
+                        scores.put(missing[result.position][1], result)
                 reusing.forget()
-                scores.begin()
-            missing = list(self._missing(requests, slots, scores))
-            with scorer.saving_to(reusing):
-                for result in self._live([request for request, _ in missing]):
-                    scores.put(missing[result.position][1], result)
-            scores.finish()
             return [hit for position, slot in enumerate(slots) if (hit := scores.get(position, slot))]
 
     def _missing(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import zip_longest
 from threading import Lock
 from typing import Any, NamedTuple
@@ -74,17 +75,25 @@ class Scores:
 
     @property
     def interrupted(self) -> bool:
-        """Whether a run began within the hour and did not finish."""
+        """Whether a run began within the hour and was killed."""
         query = "SELECT 1 FROM unfinished WHERE scorer = ? AND since > ?"
         return bool(self._db.execute(query, (self._key, time.time() - _RESUME_SECONDS)).fetchone())
 
-    def begin(self) -> None:
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Leaves a mark if the process is killed or interrupted. Not if it fails: the cure may be a new model."""
         with self._db:
-            self._db.execute("REPLACE INTO unfinished VALUES (?, ?)", (self._key, time.time()))
-
-    def finish(self) -> None:
-        with self._db:
-            self._db.execute("DELETE FROM unfinished WHERE scorer = ?", (self._key,))
+            self._db.execute("INSERT OR IGNORE INTO unfinished VALUES (?, ?)", (self._key, time.time()))
+        interrupted = False
+        try:
+            yield
+        except KeyboardInterrupt:
+            interrupted = True
+            raise
+        finally:
+            if not interrupted:
+                with self._db:
+                    self._db.execute("DELETE FROM unfinished WHERE scorer = ?", (self._key,))
 
 
 class Responses:
