@@ -27,7 +27,7 @@ KNOBS = """
         words = doc.split()
         if topic in words and "answer" in words:
             return -5.0 if topic in LOST else 5.0
-        return float(topic in words) + len(doc) / 1000
+        return float(topic in words) + min(len(doc), 100) / 1000
 """
 
 
