@@ -114,3 +114,14 @@ def test_probes_are_baselined_gated_and_guardrails(deep):
     deep.edit("gates/suite.yaml", "max_latency_ratio: 1.5", "max_probe_worsening: {auroc: 0.01, ece: 0.1}")
     outcome = deep.rankgate("decide", "mine", "--incumbent", "judge.yaml")
     outcome.failed("auroc is BROKEN: worse by 0.3000 (1 -> 0.7)", "ece cannot be judged")
+
+
+def test_deleting_a_probes_baseline_does_not_lower_it_quietly(deep):
+    deep.edit("gates/suite.yaml", "run: []", "run: [nothing-relevant]")
+    deep.gates(UPDATE, only="probes").passed()
+    deep.commit()
+    (deep.root / "baselines/data/bm25/mine.probes.jsonl").unlink()
+    deep.lose(*range(5))
+    deep.gates(UPDATE, only="probes").failed("needs --rankgate-reason")
+    deep.lose()
+    deep.gates(UPDATE, only="probes").passed()

@@ -102,6 +102,16 @@ def test_deleting_a_baseline_or_renaming_its_scorer_does_not_lower_it_quietly(ga
     gated.gates(UPDATE).passed()
 
 
+def test_a_refused_update_keeps_the_baseline_of_a_renamed_scorer(gated):
+    gated.lose(1)
+    (gated.root / "scorers/mine.yaml").rename(gated.root / "scorers/other.yaml")
+    gated.edit("gates/suite.yaml", "mine", "other")
+    for _ in range(2):
+        gated.gates(UPDATE, "-k", "test_mean or stale", only=None).failed("needs --rankgate-reason")
+    gated.lose()
+    gated.gates(UPDATE, "-k", "test_mean or stale", only=None).passed(f"Removed {BASELINE}")
+
+
 def test_a_gate_file_that_is_ignored_or_gone_fails_a_full_run(gated):
     gated.gates("-k", "stale", only=None).passed()
     gated.pytest("gates/test_unused.py").passed()

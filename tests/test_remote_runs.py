@@ -108,6 +108,21 @@ def test_a_model_that_changed_behind_its_name_is_scored_again(project, server):
     assert run(spec) == [[0, 0.1, 0.2]] * 60
 
 
+def test_an_interruption_does_not_spare_finished_scores_their_live_check(project, server):
+    spec = server.scorer(project, "cohere")
+    run(spec)
+    scorer = resolve(spec)
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    scorer.forecast = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        Runner(scorer, Cache.locate(None), Progress()).score([Request("other", ["work"])])
+    server.after = lambda reply: {"results": [row | {"relevance_score": 0.5} for row in reply["results"]]}
+    assert run(spec) == [[0.5] * 3] * 60
+
+
 def test_after_kill_9_only_calls_in_flight_are_paid_for_again(project, server):
     project.dataset()
     server.delay = 0.02

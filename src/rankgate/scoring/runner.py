@@ -67,7 +67,8 @@ class Runner:
             ]
             scores = Scores(db, key, slots)
             # A run that was killed had just checked, and a paid call should not be made twice.
-            if not dependencies.complete and not (scorer.remote and scores.interrupted):
+            resuming = scorer.remote and scores.interrupted and any(self._missing(requests, slots, scores))
+            if not dependencies.complete and not resuming:
                 with scorer.saving_to(fresh):
                     if not self._still_agrees(requests, slots, scores):
                         self.progress.say(f"{scorer.name}: live scores differ from the cache; scoring again")

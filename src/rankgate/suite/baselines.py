@@ -157,13 +157,22 @@ def unused_baselines(suite: Suite, collected: Collection[str] | None) -> Finding
                 "Restore its file in gates/, or stop ignoring it. To drop those gates, delete their baselines too.",
             ])  # fmt: skip
     stored = [*suite.root.glob("baselines/*/*/*.jsonl"), *suite.root.glob("fixtures/candidates/*/*.jsonl")]
-    unused = sorted(path for path in set(stored) - suite.plan.files_in_use() if is_ours(path))
+    in_use = suite.plan.files_in_use()
+    unused = sorted(path for path in set(stored) - in_use if is_ours(path))
     if unused and not suite.options.update:
         return Finding.failure([
             "No gate uses these files:",
             *(f"  {suite.relative(path)}" for path in unused),
             "Name their scorer or dataset in suite.yaml again, or remove them:",
             f"  {suite.command('--rankgate-update')}",
+        ])  # fmt: skip
+    # A renamed scorer is judged against its old baseline, so that stays until the new one is recorded.
+    awaited = {(path.parent, path.suffixes[-2:][0]) for path in in_use if not path.exists()}
+    if kept := [path for path in unused if (path.parent, path.suffixes[-2:][0]) in awaited]:
+        return Finding.failure([
+            "These unused files stay until every gated scorer has its own baseline:",
+            *(f"  {suite.relative(path)}" for path in kept),
+            f"Then update again: {suite.command('--rankgate-update')}",
         ])  # fmt: skip
     for path in unused:
         path.unlink()

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from rankgate.datasets.named import nevir_file
 from rankgate.errors import RankgateError
+from rankgate.git import text_at
 from rankgate.judging.baseline import Reason
 from rankgate.judging.readings import FIGURES, Reading, worsening
 from rankgate.judging.regression import EPSILON
@@ -69,7 +72,8 @@ class ProbeGate:
         refusal = self._update() if suite.options.update else []
         if not (before := self._stored()[1].get(self.probe)):
             remedy = f"Record it, and commit it: {suite.command('--rankgate-update')}"
-            raise RankgateError(f"no baseline for the {self.probe} probe of {self.subject}", remedy)
+            cause = f"no baseline for the {self.probe} probe of {self.subject}"
+            raise RankgateError(cause, "".join(refusal) or remedy)
         rows = []
         for name in FIGURES.keys() & (before.figures.keys() | now.figures.keys()):
             old, new = before.figures.get(name), now.figures.get(name)
@@ -98,16 +102,27 @@ class ProbeGate:
         header, rows = FORMAT.read(self.path) if self.path.exists() else (_Header(), [])
         return header, {row.probe: row for row in rows}
 
+    def _committed(self) -> Reading | None:
+        """Deleting a baseline does not make the next one a first."""
+        with suppress(RankgateError):  # A damaged file is one good reason for deleting it.
+            if text := text_at(self.path, self.suite.options.base or "HEAD"):
+                return next((row for row in FORMAT.read(self.path, text)[1] if row.probe == self.probe), None)
+        return None
+
     def _update(self) -> list[str]:
         """Returns why the baseline was left as it is, if it was."""
         suite, now = self.suite, self.reading
         with suite.cache.lock(str(self.path)):
             header, readings = self._stored()
-            if before := readings.get(self.probe):
+            if before := readings.get(self.probe) or self._committed():
                 shared = [name for name in now.figures if name in before.figures and name in FIGURES]
                 moves = {name: worsening(name, before.figures[name], now.figures[name]) for name in shared}
                 same = before.hash == now.hash and before.figures.keys() == now.figures.keys()
-                if same and all(abs(move) <= _UNCHANGED for move in moves.values()):
+                if (
+                    self.probe in readings
+                    and same
+                    and all(abs(move) <= _UNCHANGED for move in moves.values())
+                ):
                     return []
                 worse = [
                     f"{n} {before.figures[n]:.4f} -> {now.figures[n]:.4f}"
