@@ -1,9 +1,11 @@
 PYTHON ?= python3
-# The release that the committed baselines were measured with. `make TORCH=torch` takes the newest.
-TORCH ?= torch==2.13.0
 BIN := .venv/bin
+EXTRAS := local,onnx,openvino,datasets,ray,dev
+# The exact versions that are installed here. The committed baselines were measured with them.
+LOCK := requirements.lock
+TORCH = $(shell grep --only-matching '^torch==[^ ]*' $(LOCK))
 
-.PHONY: gates test compiled lint bench bench-gpu lowest server-test pipeline-test
+.PHONY: gates test compiled lint lock bench bench-gpu lowest server-test pipeline-test
 
 gates: .venv/installed
 	$(BIN)/pytest gates $(ARGS)
@@ -22,6 +24,14 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Takes the newest versions that pyproject.toml allows. `make lock UPGRADE="--upgrade-package NAME"` takes only one.
+UPGRADE ?= --upgrade
+lock:
+	$(PYTHON) -m venv .venv/lock
+	.venv/lock/bin/python -m pip install --quiet uv
+	.venv/lock/bin/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" --output-file $(LOCK) $(UPGRADE)
 
 # DATA is a folder of BEIR collections; docs/speed.md names them. About half an hour on two cores.
 DATA ?= $(RANKGATE_TEST_DATA)
@@ -73,8 +83,8 @@ pipeline-test: .venv/installed .venv/meilisearch/bin/meilisearch
 	touch $@
 
 # Most of what is installed is never imported, so compiling it all would take longer than the tests gain.
-.venv/installed: pyproject.toml
+# The lock is given as constraints, so a CPU build of torch brings none of the CUDA packages that it lists.
+.venv/installed: pyproject.toml $(LOCK)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile "$(TORCH)"
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[local,onnx,openvino,datasets,ray,dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint $(LOCK) --editable ".[$(EXTRAS)]"
 	touch $@
