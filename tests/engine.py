@@ -1,42 +1,47 @@
-"""The gates that have baselines, run in this process. Much quicker than pytest, for tests of many steps."""
+"""pytest on a suite's gates, run in this process. Quicker than a process of its own, for tests of many steps."""
 
-from rankgate import RankgateError
-from rankgate.gates.registry import GATES
-from rankgate.progress import Progress
-from rankgate.reports import failures, summary
-from rankgate.suite.latest import finish
-from rankgate.suite.plan import Plan
-from rankgate.suite.record import GateResult
-from rankgate.suite.suite import Options, Suite
+import io
+import os
+import shutil
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from unittest import mock
 
-from project import Outcome
+import pytest
 
+from project import REPOSITORY, Outcome
 
-def run_gates(root, *, update=False, reason="", base=None):
-    """An outcome like pytest's."""
-    root = root.resolve()
-    suite, results = Suite(Plan(root), Options(update or bool(reason), reason, base=base), Progress()), []
-    with suite.cleanup:
-        for gate in (gate for gate in GATES if gate.stores):
-            for case in gate.cases(suite):
-                results += _results(suite, gate, case)
-    record = finish(root, results, suite.log.drain(), reason, with_text=True, interrupted=False)
-    text = [cause.text for cause in failures.causes(record.failures, root)]
-    text += [
-        summary.as_text({root: record}, verbose=True),
-        *(f"FAILED ::{gate.name}" for gate in record.failures),
-    ]
-    return Outcome(int(bool(record.failures)), "\n".join(text), "")
+WITH_BASELINES = "not latency and not invariants"
+_PLUGINS = [
+    "--disable-plugin-autoload",
+    *("-p", "rankgate.plugin"),
+    *("-p", "no:cacheprovider"),
+    *("-p", "no:faulthandler"),
+    *("-p", "no:unraisableexception"),  # It collects all garbage, five times over.
+]
 
 
-def _results(suite, gate, case):
-    name = f"{gate.fixture.removeprefix('rankgate_')}[{case.id}]"
-    try:
-        judged = gate.judge(suite, case.value)
-        findings = judged.findings() if hasattr(judged, "findings") else [judged]
-    except RankgateError as error:
-        return [GateResult(name=name, passed=False, error=str(error), stops_update=True)]
-    return [
-        GateResult(name=name, passed=each.holds, finding=each, topic=each.topic, stops_update=each.refused)
-        for each in findings
-    ]
+def run_gates(root, *arguments, update=False, reason="", base=None, only=WITH_BASELINES):
+    """A suite that has no gate files gets those that `rankgate init` would copy."""
+    if not any(root.glob("gates/test_*.py")):
+        for path in REPOSITORY.glob("gates/test_*.py"):
+            shutil.copy(path, root / "gates")
+    flags = [*_PLUGINS, "--noconftest", "--assert=plain", "--rootdir=.", "-m", only]
+    flags += ["--verbose", "--no-header", "-o", "verbosity_test_cases=0"]
+    if "latency" in only and "not latency" not in only:
+        flags += ["-p", "pytest_benchmark.plugin"]
+    if update or reason:
+        flags += ["--rankgate-update", "--rankgate-reason", reason]
+    if base:
+        flags += ["--rankgate-base", base]
+
+    output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
+    with (
+        chdir(root),
+        redirect_stdout(output),
+        redirect_stderr(output),
+        mock.patch.dict(os.environ, COLUMNS="80"),
+        mock.patch.object(sys, "dont_write_bytecode", True),
+    ):
+        status = pytest.main(["gates", *flags, *arguments])
+    return Outcome(int(status), output.buffer.getvalue().decode(), "")

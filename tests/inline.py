@@ -6,15 +6,14 @@ import yaml
 
 from rankgate.commands.decide import Decider
 from rankgate.commands.evidence import Gatherer
-from rankgate.gates.registry import GATES
 from rankgate.progress import Progress
 from rankgate.reports import summary
 from rankgate.reports.results import caveats
-from rankgate.suite.latest import finish
+from rankgate.suite.latest import Latest
 from rankgate.suite.plan import Plan
 from rankgate.suite.suite import Options, Suite
 
-from engine import _results
+from engine import run_gates
 
 
 def configure(project, **sections):
@@ -30,16 +29,11 @@ def opened(project, **options):
         yield suite
 
 
-def gates(project, *markers, **options):
+def gates(project, *markers, record=False, **options):
     """Runs the gates that have these markers, and returns the run's record."""
-    with opened(project, **options) as suite:
-        chosen = [gate for gate in GATES if gate.marker in (markers or ["quality"])]
-        results = [
-            each for gate in chosen for case in gate.cases(suite) for each in _results(suite, gate, case)
-        ]
-    return finish(
-        suite.root, results, suite.log.drain(), suite.options.reason, with_text=True, interrupted=False
-    )
+    flags = ["--rankgate-record"] if record else []
+    run_gates(project.root, *flags, only=" or ".join(markers or ["quality"]), **options)
+    return Latest(project.root.resolve()).load()
 
 
 def said(project, record, verbose=False):
