@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from rankgate.errors import RankgateError
 from rankgate.gates import baselined, context
 from rankgate.gates.baselined import figure
 from rankgate.gates.gate import Case, Gate
@@ -23,6 +24,7 @@ from rankgate.suite.plan import Subject
 from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
 from rankgate.systems.keys import cache_key
+from rankgate.words import suggest
 
 
 def measure(suite: Suite, subject: Subject) -> Rankings:
@@ -107,8 +109,12 @@ class Quality:
         self._has_floor = system.reranks and not (system.retrieves or today.output.is_the_stage)
         self._figures = self._report()
 
-    def mean(self, metric: Metric) -> Finding:
+    def mean(self, metric: Metric | str) -> Finding:
         """The mean may not fall more than `max_mean_drop`."""
+        gated = {each.key: each for each in self._suite.plan.metrics}
+        if (key := metric.key if isinstance(metric, Metric) else str(metric).lower()) not in gated:
+            raise RankgateError(f"'{key}' is not one of the suite's metrics", suggest(key, gated))
+        metric = gated[key]
         return self._finding(lambda loss: (loss.kind, loss.measure) == ("mean", str(metric)))
 
     def slices(self) -> Finding:
@@ -150,15 +156,6 @@ class Quality:
         )
         advice = None if found.losses else fact("change limit", marker="quality")
         return found.model_copy(update={"faults": [short], "advice": advice})
-
-    def findings(self) -> list[Finding]:
-        """Those of all four gates."""
-        return [
-            *map(self.mean, self._suite.settings.quality.metrics),
-            self.slices(),
-            self.queries(),
-            self.lift(),
-        ]
 
     def _finding(self, chosen: Callable[[Loss], bool]) -> Finding:
         found = baselined.ranking_finding(self._suite, self._subject, self._today, self._outcome, chosen)

@@ -10,6 +10,9 @@ import pytest
 if TYPE_CHECKING:
     from rankgate.plugin.gates import Gates
 
+WORKER_DIED = pytest.StashKey[bool]()
+"""Set when an xdist worker is lost, and with it whatever its gates had not yet reported."""
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("rankgate", "reranker gates")
@@ -58,6 +61,11 @@ class _Listener:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        if error:
+            self._config.stash[WORKER_DIED] = True
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self.pytest_runtest_logreport(report)

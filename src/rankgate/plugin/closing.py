@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from rankgate.plugin import WORKER_DIED
 from rankgate.plugin.benchmark import leave_to_the_summary
 from rankgate.reports import failures, summary
 from rankgate.suite.latest import finish
@@ -41,15 +42,19 @@ class Closing:
             self._gates[root][report.nodeid] = GateResult.from_json(carried["result"])
         del report.rankgate  # A large update need not be held twice.
 
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_sessionfinish")
+    def pytest_sessionfinish_without_exit(self) -> Generator[None]:
+        """pytest catches nothing here, so a `SystemExit(0)` would end a red run as a success."""
+        try:
+            return (yield)
+        except SystemExit as error:
+            raise RuntimeError("something tried to exit while the run was being recorded") from error
+
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         complete = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         seen = sum(len(self._gates[root]) for root in self._entries)
-        # A worker that crashed leaves a failure that no gate reported.
-        crashed = any(
-            not hasattr(each, "rankgate_seen") and "worker" in each.longreprtext
-            for each in self._failed(session)
-        )
-        interrupted = bool(not complete or crashed or (session.shouldfail and seen < session.testscollected))
+        stopped_early = bool(session.shouldfail) and seen < session.testscollected
+        interrupted = not complete or stopped_early or session.config.stash.get(WORKER_DIED, False)
         reason = session.config.getoption("rankgate_reason").strip()
         for root, entries in self._entries.items():
             gates = list(self._gates[root].values())
@@ -98,7 +103,3 @@ class Closing:
         if text := "\n".join(filter(None, [*unwritten, text])):
             terminalreporter.section("rankgate")
             terminalreporter.write_line(text)
-
-    def _failed(self, session: pytest.Session) -> list[pytest.TestReport]:
-        reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-        return list(reporter.stats.get("failed", [])) if reporter else []

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import os
 import sys
-import traceback
 from collections.abc import Generator
 from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
@@ -13,21 +12,18 @@ from typing import Any
 
 import pytest
 
-from rankgate.errors import WITHHELD, RankgateError
-from rankgate.files import digest
+from rankgate.errors import RankgateError
 from rankgate.gates.registry import GATES
-from rankgate.gates.review import review
 from rankgate.plugin import fixtures
+from rankgate.plugin.attempts import settle
 from rankgate.plugin.collect import GateModule, suite_of
 from rankgate.privacy import output_aside
 from rankgate.progress import Progress
 from rankgate.reports.coverage import coverage
-from rankgate.reports.failures import explanation
 from rankgate.suite.plan import Plan
 from rankgate.suite.record import Entries, GateResult
 from rankgate.suite.suite import Options, Suite
 from rankgate.usercode import show_output
-from rankgate.words import printable
 
 _NOTHING = object()
 """The case of a gate that has none, such as the pinned gate in a suite with no pins."""
@@ -100,14 +96,12 @@ class Gates:
         for name in (name for name in fixtures.CASES if name in metafunc.fixturenames):
             cases = list(fixtures.CASES[name](suite))
             if not cases or cases[0].id:
-                values = [
-                    pytest.param(each.value, id=each.id, marks=_marks(each.known_failure)) for each in cases
-                ]
+                values = [pytest.param(case, id=case.id, marks=_marks(case.known_failure)) for case in cases]
                 metafunc.parametrize(name, values or [pytest.param(_NOTHING, id="none")], indirect=True)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = filter(_is_real, items)
+        items[:] = [item for item in items if _is_real(item)]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         """Counts the gates that will not run, in files that pytest passed over too."""
@@ -140,7 +134,12 @@ class Gates:
                 stack.enter_context(output_aside(show_text=False))
                 stack.callback(logging.disable, logging.root.manager.disable)
                 logging.disable()
-            return (yield)
+            try:
+                return (yield)
+            except pytest.exit.Exception as stop:
+                if suite and stop.returncode == 0:
+                    raise RankgateError("a gate may not end the run as a success") from None
+                raise
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -149,45 +148,15 @@ class Gates:
         report = yield
         if not (suite := suite_of(item)):
             return report
-        error = call.excinfo.value if call.excinfo else None
-        failed = (each for each in item.stash.get(fixtures.FINDINGS, []) if not each.holds)
-        finding = next(failed, None) if isinstance(error, AssertionError) else None
-        known = (
-            hasattr(report, "wasxfail")
-            and isinstance(error, AssertionError)
-            and not (finding and finding.refused)
-        )
-        if report.skipped and not known:
-            report.outcome = "failed"
-            report.longrepr = f"A gate may not be skipped ({error}). Only -m or -k leaves one out."
-            report.__dict__.pop("wasxfail", None)
-        elif report.failed and isinstance(error, RankgateError):
-            report.longrepr = printable(error.message(show_text=suite.show_text))
-        elif error and not suite.show_text:
-            report.longrepr = _without_text(error)
-        if finding and report.failed:
-            report.longrepr = explanation(finding, suite.root)
+        result = settle(item, report, call.excinfo.value if call.excinfo else None, suite)
         if not suite.show_text:
             report.sections = []  # What the scorer printed may quote the data.
-        if suite.options.base:
-            suite.once("review", lambda: suite.log.facts.extend(review(suite)))
-        result = None
-        if report.failed or report.when == "call":
-            stores = any(gate.stores and gate.fixture in getattr(item, "fixturenames", ()) for gate in GATES)
-            result = GateResult(
-                name=report.nodeid,
-                passed=not report.failed,
-                finding=finding if report.failed else None,
-                error=report.longreprtext if report.failed and not finding else "",
-                topic=finding.topic if finding else _topic(error),
-                stops_update=finding.refused if finding else stores and report.failed and error is not None,
-            )
-        _attach(report, suite.root, suite.log.drain(), result, with_text=suite.show_text)
+        is_news = report.failed or report.when == "call"
+        _attach(report, suite.root, suite.log.drain(), result if is_news else None, with_text=suite.show_text)
         return report
 
 
 def _attach(report: Any, root: Path, entries: Entries, result: GateResult | None, *, with_text: bool) -> None:
-    report.rankgate_seen = True
     report.rankgate = {
         "root": str(root),
         "entries": entries.as_json(),
@@ -205,21 +174,3 @@ def _is_real(item: pytest.Item) -> bool:
     return all(
         value is not _NOTHING for value in getattr(getattr(item, "callspec", None), "params", {}).values()
     )
-
-
-def _topic(error: BaseException | None) -> str:
-    """A scorer that crashes does so in many gates, each on a query of its own."""
-    if not isinstance(error, RankgateError):
-        return ""
-    return digest([error.cause.partition(" on query ")[0].rpartition("scorer '")[2], error.remedy])
-
-
-def _without_text(error: BaseException) -> str:
-    """Where it happened. A message, an argument or a line's values may quote the data."""
-    frames = traceback.extract_tb(error.__traceback__)
-    places = [
-        f"  {frame.filename}:{frame.lineno} in {frame.name}"
-        for frame in frames
-        if "_pytest" not in frame.filename and "pluggy" not in frame.filename
-    ]
-    return "\n".join([f"{type(error).__name__} {WITHHELD}", *places[-8:]])

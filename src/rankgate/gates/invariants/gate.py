@@ -14,7 +14,7 @@ from rankgate.errors import RankgateError
 from rankgate.files import digest, write_text
 from rankgate.gates.gate import Case, Gate, live_scorers
 from rankgate.gates.invariants.cases import SenseCases
-from rankgate.gates.invariants.outcome import NEEDS, Fault, Outcome, checks_for
+from rankgate.gates.invariants.outcome import FIRST_CHECKS, NEEDS, Fault, Outcome, checks_for
 from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
 from rankgate.systems.keys import cache_key
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 def suite_cases(suite: Suite, seed: int = 0) -> SenseCases:
     datasets = {source.dataset: source for source in reversed(suite.plan.sources)}
     return suite.once(
-        (SenseCases, seed), lambda: SenseCases.of(list(map(suite.lists.of, datasets.values())), seed)
+        (SenseCases, seed),
+        lambda: SenseCases.of([suite.lists.of(source) for source in datasets.values()], seed),
     )
 
 
@@ -62,8 +63,13 @@ def judge(suite: Suite, case: tuple[str, str]) -> Finding:
         return Finding()
     fault = outcome.fault and asdict(outcome.fault.for_showing(show_text=suite.show_text))
     failure = fact("invariant", scorer=name, check=check, fault=fault, blocked_by=outcome.blocked_by)
+    root_cause = outcome.blocked_by or check
     return Finding(
-        faults=[failure], topic=f"{name} {outcome.blocked_by or check}", advice=fact("check", scorer=name)
+        faults=[failure],
+        topic=f"{name} {root_cause}",
+        advice=fact("check", scorer=name),
+        # One that crashes on plain input cannot run at all, which stops an update as it does in any gate.
+        refused=suite.options.update and root_cause in FIRST_CHECKS,
     )
 
 

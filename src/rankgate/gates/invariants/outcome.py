@@ -31,6 +31,8 @@ PIPELINE_NEEDS: dict[str, tuple[str, ...]] = {
     "query-matters": ("repeatable",),
     **dict.fromkeys(("empty-text", "unicode", "special-tokens", "long-text"), ("returns-passages",)),
 }
+FIRST_CHECKS = ("one-score-each", "returns-passages")
+"""Those that only ask for an answer, and that all the others need."""
 
 
 class Case(NamedTuple):
