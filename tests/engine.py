@@ -28,7 +28,7 @@ def run_gates(root, *arguments, update=False, reason="", base=None, only=WITH_BA
             shutil.copy(path, root / "gates")
     flags = [*_PLUGINS, "--noconftest", "--assert=plain", "--rootdir=.", "-m", only]
     flags += ["--verbose", "--no-header", "-o", "verbosity_test_cases=0"]
-    if "latency" in only and "not latency" not in only:
+    if only != WITH_BASELINES:
         flags += ["-p", "pytest_benchmark.plugin"]
     if update or reason:
         flags += ["--rankgate-update", "--rankgate-reason", reason]

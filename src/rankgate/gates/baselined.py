@@ -127,7 +127,7 @@ def figure(
 
 def finding(suite: Suite, subject: Subject, outcome: Outcome[Any], chosen: Callable[[Loss], bool]) -> Finding:
     """The chosen losses, against the first baseline that has any. A refused update fails every gate on it."""
-    found = ((result, list(filter(chosen, result.losses))) for result in outcome.results)
+    found = ((result, [loss for loss in result.losses if chosen(loss)]) for result in outcome.results)
     result, losses = next((each for each in found if each[1]), (None, []))
     if outcome.refused and not result:
         result = next((each for each in outcome.results if each.losses), None)

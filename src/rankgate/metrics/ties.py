@@ -32,7 +32,7 @@ def break_ties(ranking: Ranking, labels: Labels, rule: Ties) -> Sequence[str]:
         sign = 1 if rule is Ties.BEST else -1
         if labels.targets:
             tied = groupby(zip(ranking.scores, ids, strict=True), key=itemgetter(0))
-            return _by_gain((map(itemgetter(1), pairs) for _, pairs in tied), labels, sign)
+            return _by_gain(([doc for _, doc in pairs] for _, pairs in tied), labels, sign)
         second = [sign * labels.grades.get(doc, 0.0) for doc in ids]
     return [doc for _, _, doc in sorted(zip(ranking.scores, second, ids, strict=True), reverse=True)]
 

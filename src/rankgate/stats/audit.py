@@ -25,7 +25,7 @@ LOOKS = (50, 100, 150, 200, 300, 400, 600, 900, 1500, 3000)
 """The bound moves only at these numbers of answers, and once all pairs have one. They share the risk."""
 RISK = 0.05
 _ENOUGH_TO_OBJECT = 10
-_FULL_TOP = sum(map(discount, range(1, TOP + 1)))
+_FULL_TOP = sum(discount(rank) for rank in range(1, TOP + 1))
 _KINDS, _PRIOR = 2 * (HIGHEST + 1), 4
 """Kinds of pair, and how many answers the mean of a broader kind is worth beside that of a narrower one."""
 _POWER = 0.84
@@ -225,4 +225,4 @@ class Audit:
         ideal, noise = max(HIGHEST, 1.5 * grades.mean() * _FULL_TOP), (1.645 + _POWER) * spread
         needed = ((noise + math.sqrt(noise**2 + 8 * gap * ideal)) / (2 * gap)) ** 2
         in_full = math.ceil(needed * len(self.weight) / queries) if needed <= queries else None
-        return next(filter(by_audit, self.looks), None), in_full
+        return next((look for look in self.looks if by_audit(look)), None), in_full

@@ -65,16 +65,11 @@ class Comparison:
 
     @cached_property
     def _changes(self) -> dict[Metric, dict[str, Change]]:
-        return {
-            metric: dict(
-                zip(
-                    self.now.queries,
-                    map(Change, before.tolist(), self.now.values[metric].tolist()),
-                    strict=True,
-                )
-            )
-            for metric, before in self.before.values.items()
-        }
+        changes = {}
+        for metric, before in self.before.values.items():
+            rows = zip(self.now.queries, before.tolist(), self.now.values[metric].tolist(), strict=True)
+            changes[metric] = {query: Change(then, now) for query, then, now in rows}
+        return changes
 
     def worse(self, metric: Metric) -> list[str]:
         """The queries that lost, the largest loss first."""

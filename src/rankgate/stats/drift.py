@@ -32,7 +32,7 @@ def worst_loss(before: Sequence[Hashable], now: Sequence[Hashable], metric: Metr
         falls = [worth(n) - (worth(rank[doc]) if doc in rank else 0) for n, doc in enumerate(before, 1)]
         if metric.measure == "mrr":
             return max([0.0, *falls])
-        ideals = accumulate(map(discount, range(1, len(falls) + 1)))
+        ideals = accumulate(discount(rank) for rank in range(1, len(falls) + 1))
         losses = zip(accumulate(sorted(falls, reverse=True)), ideals, strict=True)
         return max([0.0, *(loss / ideal for loss, ideal in losses)])
     left = sum(doc not in rank for doc in before)

@@ -42,15 +42,18 @@ def on_labels_of(
     inference: Inference, judges: Collection[str], incumbent: Iterable[str], challenger: Iterable[str]
 ) -> Inference:
     """Names the judges, and lets neither side win on labels that its own models made."""
+    inference = inference.model_copy(update={"judges": list(judges)})
+    winner = {Verdict.ADOPT: challenger, Verdict.REJECT: incumbent}.get(inference.verdict, ())
+    return withheld(inference, "own labels") if made_the_labels(winner, judges) else inference
+
+
+def made_the_labels(models: Iterable[str], judges: Iterable[str]) -> bool:
+    """Whether any of a system's models is among the judges."""
 
     def short(name: str) -> str:  # A router puts the vendor before a model's name, and a path its folders.
         return name.rstrip("/").rpartition("/")[2].casefold()
 
-    inference = inference.model_copy(update={"judges": list(judges)})
-    winner = {Verdict.ADOPT: challenger, Verdict.REJECT: incumbent}.get(inference.verdict, ())
-    return (
-        withheld(inference, "own labels") if set(map(short, winner)) & set(map(short, judges)) else inference
-    )
+    return bool({short(name) for name in models} & {short(name) for name in judges})
 
 
 def withheld(inference: Inference, why: str) -> Inference:

@@ -139,7 +139,7 @@ class BaselineStore:
             ):
                 raise
             own, unknown = [], error
-        aligned = list(map(today.align, own))
+        aligned = [today.align(side) for side in own]
         references = [Reference(side) for side in aligned]
         for snapshot in self.commits():
             if old := self.origins(snapshot).get(today.key):

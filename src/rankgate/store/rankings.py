@@ -174,7 +174,7 @@ class Rankings:
         met = {t.key: sorted(rank[doc] for doc in t.passages if doc in rank) for t in query.labels.targets}
         return {
             "text": short_hash(query.text),
-            "slices": sorted(map(short_hash, query.slices)),
+            "slices": sorted(short_hash(label) for label in query.slices),
             "labels": {label.key: label.grade for label in sorted(labels)},
             "met": dict(sorted(met.items())),
             "absent": sorted(label.key for label in labels if candidates.corpus_size and not label.passages),
@@ -224,7 +224,7 @@ class Rankings:
             return len({scores[doc] for doc in swapped}) == len(swapped)
 
         worse, better = (
-            sum(map(broke_no_tie, side(self.metrics[0]))) for side in (swaps.worse, swaps.better)
+            sum(broke_no_tie(name) for name in side(self.metrics[0])) for side in (swaps.worse, swaps.better)
         )
         return sum(math.comb(worse + better, n) for n in range(better + 1)) * 20 < 1 << (worse + better)
 

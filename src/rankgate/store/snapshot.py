@@ -53,7 +53,7 @@ class Snapshot:
 
     @cached_property
     def keys(self) -> list[Key]:
-        return sorted(filter(None, map(Key.parse, self.names)))
+        return sorted(filter(None, (Key.parse(name) for name in self.names)))
 
     @cached_property
     def reasons(self) -> dict[str, tuple[Reason, list[Excuse]]]:

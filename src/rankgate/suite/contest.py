@@ -61,7 +61,9 @@ class Contest:
 
     def outputs(self, scorer: str) -> dict[Source, Output]:
         """Each with its own passages and labels, for the queries that count."""
-        if scorer == FIRST_STAGE and not any(map(has_first_stage, self.lists.values())):
+        if scorer == FIRST_STAGE and not any(
+            has_first_stage(candidates) for candidates in self.lists.values()
+        ):
             cause = f"there is no first stage to compare with on {some(map(str, self.lists))}"
             raise RankgateError(cause, "Name a pipeline or a scorer instead of first-stage.")
         whole = {source: self._output(Subject(scorer, source)) for source in self.candidates}
@@ -136,7 +138,7 @@ class Contest:
 
     @cached_property
     def has_floor(self) -> bool:
-        return all(map(has_first_stage, self.candidates.values()))
+        return all(has_first_stage(lists) for lists in self.candidates.values())
 
     @cached_property
     def keys(self) -> dict[Source, dict[str, str]]:
@@ -171,7 +173,8 @@ def query_keys(texts: Iterable[str]) -> list[str]:
     """A hash of each text, whatever its case and spacing. Within one dataset, equal texts stay apart."""
     seen: Counter[str] = Counter()
     keys = []
-    for text in map(fold, texts):
+    for typed in texts:
+        text = fold(typed)
         seen[text] += 1
         keys.append(digest_texts([text, str(seen[text])])[:16])
     return keys

@@ -75,14 +75,17 @@ def accepted(suite: Suite, name: str) -> Default | None:
             steps = (
                 each.challenger for each in decisions if each.permits_flip and each.incumbent.is_same(start)
             )
-            reached += [step for step in steps if not any(map(step.is_same, reached))]
-        return known if any(map(known.is_same, reached)) else before
+            reached += [step for step in steps if not any(step.is_same(default) for default in reached)]
+        return known if any(known.is_same(default) for default in reached) else before
     if known or before:
         return known or before
     if decisions:
         return Default(profile=name, **decisions[-1].incumbent.model_dump(include=set(Named.model_fields)))
     dropped = [each for each in (committed | on_disk).values() if each.profile not in suite.settings.profiles]
-    return next(filter(configured(suite, name).is_same, dropped), dropped[0] if dropped else None)
+    for default in dropped:
+        if configured(suite, name).is_same(default):
+            return default
+    return dropped[0] if dropped else None
 
 
 def _committed(suite: Suite, *, needed: bool) -> dict[str, Default]:

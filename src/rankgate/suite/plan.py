@@ -186,5 +186,7 @@ def _find_outside(section: Any, root: Path, outside: Path) -> None:
     for settings in filter(None, (section or {}).values()):
         for key in settings.keys() & {"path", "corpus", "model", "only_queries_of"}:
             value = settings[key]
-            settings[key] = list(map(found, value)) if isinstance(value, list) else value and found(value)
+            settings[key] = (
+                [found(path) for path in value] if isinstance(value, list) else value and found(value)
+            )
         _find_outside(settings.get("first_stages"), root, outside)

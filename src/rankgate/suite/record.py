@@ -124,7 +124,7 @@ class RunRecord(Record):
 
         facts = [each for each in self.facts if each.kind not in ("worst", "coverage")]
         return self.model_copy(
-            update={"gates": list(map(hide, self.gates)), "facts": facts, "with_text": False}
+            update={"gates": [hide(gate) for gate in self.gates], "facts": facts, "with_text": False}
         )
 
     def values(self, kind: str, **matching: Any) -> list[dict[str, Any]]:

@@ -72,7 +72,7 @@ def _data_files(path: Path, home: Path) -> Iterator[tuple[str, Path]]:
     project = project_of(home)
     inside = path.is_relative_to(project)
     others = [each for each in (*_SYSTEM, *_PYTHON) if not (inside and project.is_relative_to(each))]
-    if any(map(path.is_relative_to, others)) or not (inside or os.path.lexists(path)):
+    if any(path.is_relative_to(other) for other in others) or not (inside or os.path.lexists(path)):
         return
     # Weights are mostly read by compiled code, which Python does not see. Their configuration is seen.
     beside = path.parent.glob("*") if path.name == "config.json" else ()

@@ -46,7 +46,7 @@ class Recording:
             raise self._missing("is a recorded scorer with no scores yet", requests)
         origin, rows = self._stored
         read = reader(self._scorer, rows, origin.settings.get("max_chars"))
-        found = list(map(read, requests))
+        found = [read(request) for request in requests]
         if missing := [ask for ask, result in zip(requests, found, strict=True) if not result]:
             lacks = "passages, under today's labels," if self._scorer.retrieves else "scores"
             names = some(ask.name for ask in missing)
@@ -64,7 +64,8 @@ class Recording:
         rows = rows_of(self._scorer, requests, results)
         self._rows = (self._rows or {}) | {(row.query, row.hash): row for row in rows}
         if self._scorer.retrieves:  # With no text, so that baselines made now fit every later replay.
-            results = _numbered(map(reader(self._scorer, rows, None), requests))
+            read = reader(self._scorer, rows, None)
+            results = _numbered(read(request) for request in requests)
         return results, self._text()
 
     def record_timings(self, timings: Mapping[str, Any]) -> str:
@@ -91,7 +92,7 @@ class Recording:
         return ", ".join([
             *sorted({row.model for row in rows if row.model}),
             *([f"weights {origin.weights}"] if origin.weights else []),
-            *map(" ".join, origin.libraries.items()),
+            *(f"{name} {version}" for name, version in origin.libraries.items()),
             *([f"passages cut to {cut:,} characters"] if cut == 2000 != self._scorer.settings.max_chars else []),
         ])  # fmt: skip
 

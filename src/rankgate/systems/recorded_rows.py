@@ -119,7 +119,9 @@ def _order(ask: Request, docs: Sequence[str], row: Row) -> Sequence[int]:
     """The order in which the row holds the documents."""
     if not row.unordered:
         return range(len(docs))
-    return _sorting(list(zip(docs, map(fields_text, ask.docs), strict=True)) if row.fields else docs)
+    return _sorting(
+        list(zip(docs, (fields_text(doc) for doc in ask.docs), strict=True)) if row.fields else docs
+    )
 
 
 def _fields_hash(ask: Request, docs: Sequence[str], row: Row) -> str:

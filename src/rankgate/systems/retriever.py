@@ -45,7 +45,7 @@ class Retriever(Scorer):
     def rank_lists(self, candidates: Candidates, score: Score) -> Output:
         """Only the queries of `candidates` count. The output has lists of its own."""
         asked = [each.query for each in candidates.lists.values()]
-        results = score(self, list(map(Asked.of, asked)))
+        results = score(self, [Asked.of(query) for query in asked])
         found = [result.context for result in results if result.context] or contexts(
             asked, [result.passages or () for result in results]
         )

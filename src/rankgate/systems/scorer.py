@@ -252,7 +252,7 @@ class Scorer(System):
         """Copies of the dicts, best first, each with the `score` of its `text`."""
         if not all(isinstance(doc, Mapping) and "text" in doc for doc in docs):
             raise RankgateError("rerank takes dicts with a 'text' key", "For plain strings, use rank.")
-        ranked = self.rank(query, list(map(_as_doc, docs)), top_k)
+        ranked = self.rank(query, [_as_doc(doc) for doc in docs], top_k)
         return [{**docs[index], "score": score} for score, index in ranked]
 
     def answer(self, query: str, docs: Sequence[str]) -> Result:

@@ -36,7 +36,9 @@ class Redirect:
         if Path(path).is_relative_to(self.checkout):
             return None
         real = Path(path).resolve()
-        if real.is_relative_to(self.tree) and not any(map(real.is_relative_to, self._environments)):
+        if real.is_relative_to(self.tree) and not any(
+            real.is_relative_to(folder) for folder in self._environments
+        ):
             return self.checkout / real.relative_to(self.tree)
         return None
 
@@ -49,7 +51,7 @@ class Redirect:
             return None
         folders = list(spec.submodule_search_locations or ())
         if not spec.has_location:
-            if any(map(self.twin, folders)):
+            if any(self.twin(folder) for folder in folders):
                 spec.submodule_search_locations = [str(self.twin(each) or each) for each in folders]
             return spec
         if not (twin := self.twin(folders[0] if folders else spec.origin or "")):

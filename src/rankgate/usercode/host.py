@@ -95,9 +95,9 @@ class Host:
                 return position, error
 
         with self._reference.active():
-            yield from map(answer, range(len(calls))[:1])
+            yield from (answer(position) for position in range(len(calls))[:1])
             if (concurrency or 1) == 1:
-                yield from map(answer, range(1, len(calls)))
+                yield from (answer(position) for position in range(1, len(calls)))
                 return
             # Async code runs on the one loop all the same: each thread only waits for its call.
             pool = ThreadPoolExecutor(concurrency)

@@ -23,7 +23,7 @@ def shape(harness: Harness) -> Fault | None:
     known = [
         Case(QUERY, (SHORT,)),
         Case(QUERY, (SHORT, SHORT)),
-        *map(inputs.numbered, (2, 3, 5, 9, 17, 33, 65)),
+        *[inputs.numbered(size) for size in (2, 3, 5, 9, 17, 33, 65)],
     ]
     return harness.search(partial(_well_formed, harness, ""), inputs.cases(), 8, known)
 

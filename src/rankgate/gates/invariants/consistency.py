@@ -56,7 +56,7 @@ def independent(harness: Harness) -> Fault | None:
     if not harness.traits.pointwise:
         return None
     known = [Case(QUERY, docs) for docs in [(SHORT, LONG), (LONG, SHORT), (SHORT, SHORT)]]
-    known += map(inputs.numbered, (5, 9, 33, 65))
+    known += [inputs.numbered(size) for size in (5, 9, 33, 65)]
     fault = harness.search(test, inputs.cases(least=2, most=4), 6, known)
     if (
         fault and fault.case and fault.case in traces

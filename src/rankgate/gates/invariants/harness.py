@@ -78,7 +78,7 @@ class Harness:
     def many(self, cases: Sequence[Case]) -> list[Result]:
         self.spend(len(cases))
         results = self.scorer.results([Request(query, self.with_fields(docs)) for query, docs in cases])
-        return sorted(map(self._seen, results), key=lambda result: result.position)
+        return sorted((self._seen(result) for result in results), key=lambda result: result.position)
 
     def agree(self, these: Sequence[float], those: Sequence[float]) -> bool:
         """Whether two calls gave the same scores to what both kept, on the scale of all scores seen so far."""
@@ -126,7 +126,7 @@ class Harness:
             with suppress(NoSuchExample):
                 find(strategy, fails, settings=ours, random=random.Random(self.seed))
             if not any(verdicts.values()):
-                any(map(fails, known))
+                any(fails(case) for case in known)
         except OutOfCallsError:
             if not any(verdicts.values()):
                 raise

@@ -43,7 +43,7 @@ class Sense:
     def varied(self) -> Fault | None:
         """Not constant, and not saturated."""
         rows, _ = self._scored
-        if not any(map(kept, rows)):
+        if not any(kept(row) for row in rows):
             cause = "Its threshold is above every score, or on another scale, such as logits against probabilities."
             return self._fault(f"It dropped every passage in {len(rows)} cases, answers included.", cause, 0)
         if all(min(row) == max(row) for row in rows):
@@ -78,7 +78,8 @@ class Sense:
             Case(asker.query, (one.answer, other.answer)) for one, other in pairs for asker in (one, other)
         ]
         scores = [result.scores for result in self.harness.many(cases)]
-        if not all(map(self.harness.same, scores[::2], scores[1::2])) or not any(map(kept, scores)):
+        sides = zip(scores[::2], scores[1::2], strict=False)
+        if not all(self.harness.same(*both) for both in sides) or not any(kept(row) for row in scores):
             return None
         cause = "The query is ignored: it is missing from the model's input, or a cache is keyed on the passage alone."
         return self._fault("Other queries gave the same passages the same scores.", cause, 0)

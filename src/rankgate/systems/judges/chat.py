@@ -90,7 +90,7 @@ def ask_json(post: Post, model: Model, prompts: Sequence[Prompt]) -> list[dict[s
     """One call for each prompt, which answers all of its questions with numbers."""
 
     def call(prompt: Prompt) -> Call:
-        scales = " ".join(dict.fromkeys(map(_scale, prompt.questions.values())))
+        scales = " ".join(dict.fromkeys(_scale(question) for question in prompt.questions.values()))
         listed = "\n".join(f'"{name}": {question.text}' for name, question in prompt.questions.items())
         system = f"Reply with one JSON object that has an integer for every key asked for. {scales}"
         user, tokens = f"{prompt.text}\n\nKeys:\n{listed}", max(600, 20 * len(prompt.questions))

@@ -90,7 +90,7 @@ class RemoteJudge(Judged, Remote):
         if request.docs:
             self.judge(undecided, request)
         sizes = (self.calls_per(p) * len(p.text) + len(str(list(p.questions.values()))) for p in asked)
-        return sum(map(self.calls_per, asked)), sum(sizes)
+        return sum(self.calls_per(prompt) for prompt in asked), sum(sizes)
 
 
 class JevSettings(RemoteJudgeSettings):

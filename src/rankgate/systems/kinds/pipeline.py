@@ -68,6 +68,6 @@ def _passages(returned: Any) -> list[Retrieved]:
         what = "None" if returned is None else f"a {type(returned).__name__}"
         raise QueryFailedError(f"it returned {what}, and not a list of passages")
     try:
-        return list(map(retrieved, returned))
+        return [retrieved(item) for item in returned]
     except RankgateError as error:
         raise QueryFailedError(error.cause, error.remedy) from None

@@ -169,7 +169,9 @@ class Pretrained(Checkpointed):
         results = schedule(self.model, requests, self.settings.batch_size)
         if not self.reports_probabilities:
             return results
-        return (result._replace(probabilities=list(map(sigmoid, result.scores))) for result in results)
+        return (
+            result._replace(probabilities=[sigmoid(score) for score in result.scores]) for result in results
+        )
 
 
 def sigmoid(logit: float) -> float:

@@ -27,7 +27,7 @@ class PassagePaths(ReplyPaths):
         for name in ("id", "source"):
             if rows and (path := getattr(self, name)) and all(row[name] is None for row in rows):
                 raise ValueError(f"no result has its {name} at '{path}'")
-        return list(map(retrieved, rows))
+        return [retrieved(row) for row in rows]
 
 
 class SearchSettings(RemoteSettings):
