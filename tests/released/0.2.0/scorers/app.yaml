@@ -1,0 +1,3 @@
+version: 1
+kind: pipeline
+code: app.py:search

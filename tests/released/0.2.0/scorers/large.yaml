@@ -1,0 +1,4 @@
+version: 1
+kind: python
+code: large.py:score
+recorded: true

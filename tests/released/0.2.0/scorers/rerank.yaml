@@ -1,0 +1,3 @@
+version: 1
+kind: python
+code: app.py:score
