@@ -24,12 +24,13 @@ LOGGED = """
     import os, pathlib, time
 
     def score(query, docs):
-        if query == os.environ.get("FAIL_ON"):
+        unseen = dict(os.environ)  # A variable that is read by name would be part of the key.
+        if query == unseen.get("FAIL_ON"):
             raise OSError
         with open("calls.log", "a") as log:
             log.writelines(f"{query}|{doc}\\n" for doc in docs)
-        time.sleep(float(os.environ.get("PAUSE", 0)))
-        return [len(doc) * float(os.environ.get("SCALE", 1)) for doc in docs]
+        time.sleep(float(unseen.get("PAUSE", 0)))
+        return [len(doc) * float(unseen.get("SCALE", 1)) for doc in docs]
 """
 REQUESTS = [Request(f"q{n}", ["a", "bb", "ccc"], f"id{n}") for n in range(20)]
 SPOT_CHECKED = 3 * 3

@@ -1,4 +1,7 @@
-"""The files that the user's code was seen to read, under names that mean the same in another checkout."""
+"""The files and environment variables that the user's code was seen to read.
+
+Their names mean the same in another checkout.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,11 @@ from pathlib import Path
 
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
+from rankgate.files import digest
 from rankgate.systems.keys import WEIGHTS, content_hash
 from rankgate.systems.scorer import Scorer
 
+_VARIABLE = "variable:"
 _NEVER = {"site-packages", "dist-packages", ".git", ".rankgate", "__pycache__"}
 _SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/usr/lib", "/usr/share", "/System", "/private/etc")
 _PYTHON = (Path(os.__file__).parent, Path(__file__).parents[1], sys.prefix, sys.base_prefix)
@@ -27,13 +32,22 @@ def files_read(scorer: Scorer, cache: Cache) -> dict[str, str]:
             for name, path in _data_files(opened, scorer.home.folders[0]):
                 if name not in scorer.reads:
                     scorer.reads[name] = _hash(path, cache)
+        for variable in part.variables_read():
+            scorer.reads.setdefault(_VARIABLE + variable, _variable_hash(variable))
     return scorer.reads
 
 
 def changed_since(reads: Mapping[str, str], scorer: Scorer, cache: Cache) -> dict[str, str]:
-    """Those of the files that differ now, each with its hash today."""
-    now = {name: _hash(path_of(name, scorer), cache) for name in reads}
-    return {name: value for name, value in now.items() if value != reads[name]}
+    """Those that differ now, each with its hash today."""
+    changed = {}
+    for name, before in reads.items():
+        if name.startswith(_VARIABLE):
+            now = _variable_hash(name.removeprefix(_VARIABLE))
+        else:
+            now = _hash(path_of(name, scorer), cache)
+        if now != before:
+            changed[name] = now
+    return changed
 
 
 def path_of(name: str, scorer: Scorer) -> Path:
@@ -45,7 +59,9 @@ def path_of(name: str, scorer: Scorer) -> Path:
 
 
 def is_personal(name: str, scorer: Scorer) -> bool:
-    """Whether a file differs between colleagues as a matter of course, as keys and tools' settings do."""
+    """Whether it differs between colleagues as a matter of course, as variables, keys and tools' settings do."""
+    if name.startswith(_VARIABLE):
+        return True
     path = path_of(name, scorer)
     if not (name.startswith("~/") or Path(name).is_absolute()):
         return path.name.startswith(".env") or path.suffix == ".env"
@@ -83,6 +99,10 @@ def _data_files(path: Path, home: Path) -> Iterator[tuple[str, Path]]:
             yield f"~/{each.relative_to(Path.home()).as_posix()}", each
         else:
             yield each.as_posix(), each
+
+
+def _variable_hash(name: str) -> str:
+    return digest([name, os.environ.get(name)])
 
 
 def _hash(path: Path, cache: Cache) -> str:

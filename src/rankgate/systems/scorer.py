@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -142,6 +142,14 @@ class Scorer(System):
     def newly_opened(self) -> list[Path]:
         """The files and folders that it has read since this was last asked."""
         return []
+
+    def variables_read(self) -> Collection[str]:
+        """The environment variables that the user's own modules have asked for by name."""
+        return ()
+
+    def imported_modules(self) -> Collection[str]:
+        """The top-level modules of other people's that the user's code imports."""
+        return ()
 
     def calls_for(self, request: Request) -> tuple[int, int]:
         """About how many calls the query takes, and how many bytes they send."""

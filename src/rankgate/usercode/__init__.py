@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
@@ -100,6 +101,16 @@ class UserCode(Reference):
     def newly_opened(self) -> list[Path]:
         """The files and folders that it has read since this was last asked. Only a worker is watched."""
         return self._host.notes.newly_read() if isinstance(self._host, Worker) else []
+
+    def variables_read(self) -> set[str]:
+        """The environment variables that it has asked for by name, up to the last call of `newly_opened`."""
+        return self._host.notes.variables if isinstance(self._host, Worker) else set()
+
+    def imported_modules(self) -> set[str]:
+        """The top-level modules that its import statements name, or that it has loaded, but for its own."""
+        loaded = self._host.loaded_modules() if self.loaded.callable else set()
+        own = {path.stem for path in self.sources.values()}
+        return (self.named_modules | loaded) - own - sys.stdlib_module_names
 
     @cached_property
     def _host(self) -> Host | Worker:

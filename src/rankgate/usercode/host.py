@@ -51,6 +51,12 @@ class Host:
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
         self._function: Callable[..., Any]
+        self._modules_before = set(sys.modules)
+
+    def loaded_modules(self) -> set[str]:
+        """The top-level modules that have been imported since the code was first needed."""
+        names = sys.modules.keys() - self._modules_before
+        return {name for name in names if "." not in name and not name.startswith(("_", "rankgate"))}
 
     def load(self, role: Role, args: Mapping[str, Any]) -> Loaded:
         code = self._reference

@@ -71,6 +71,12 @@ class Reference:
         return found
 
     @cached_property
+    def named_modules(self) -> set[str]:
+        """The top-level modules that the import statements in its sources name."""
+        statements = [statement for file in self.sources.values() for statement in _imports(file)]
+        return {module.partition(".")[0] for level, module in statements if not level}
+
+    @cached_property
     def _folders(self) -> list[str]:
         beside = [self.file.parent] if self.file and self.module.endswith(".py") else []
         return [str(folder) for folder in dict.fromkeys([*beside, *self.home.folders])]

@@ -1,15 +1,16 @@
-"""Which files the user's code reads, as Python's audit hooks report them."""
+"""Which files the user's code reads, as Python's audit hooks report them, and which environment variables."""
 
 from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from traceback import walk_stack
 from typing import Any
 
-_READ, _MADE = b"r", b"w"
+_READ, _MADE, _VARIABLE = b"r", b"w", b"e"
 _STANDARD, _OURS = ("<", str(Path(os.__file__).parent)), str(Path(__file__).parents[1])
 
 
@@ -54,6 +55,31 @@ def start_watching(log: str) -> None:
             functions.add(stat)
     os.stat = stat
     sys.addaudithook(hook)
+    _watch_variables(descriptor)
+
+
+def _watch_variables(descriptor: int) -> None:
+    """`getenv`, `get` and `in` all come down to `environ[name]`, which has no audit event."""
+    environ: Any = type(os.environ)
+    real_get, real_iter = environ.__getitem__, environ.__iter__
+    noted: set[bytes] = set()
+    listed: dict[int, object] = {}
+
+    def iterate(self: Any) -> Iterator[Any]:
+        """A copy of the whole environment asks for every name, of which some differ in each run."""
+        listed.clear()
+        for name in real_iter(self):
+            listed[id(name)] = name
+            yield name
+
+    def get(self: Any, name: Any) -> Any:
+        is_by_name = isinstance(name, str | bytes) and listed.pop(id(name), None) is None
+        if is_by_name and os.fsencode(name) not in noted and _user_is_asking():
+            noted.add(os.fsencode(name))
+            os.write(descriptor, _VARIABLE + os.fsencode(name) + b"\0")
+        return real_get(self, name)
+
+    environ.__getitem__, environ.__iter__ = get, iterate
 
 
 def _user_is_asking() -> bool:
@@ -72,6 +98,7 @@ class Notes:
     def __init__(self, log: Path) -> None:
         self.log, self._done = log, 0
         self._seen: set[bytes] = set()
+        self.variables: set[str] = set()
 
     def newly_read(self) -> list[Path]:
         """Leaves out a file that the code had made itself."""
@@ -83,6 +110,9 @@ class Notes:
         paths = []
         for note in notes:
             self._done += len(note) + 1
+            if note[:1] == _VARIABLE:
+                self.variables.add(os.fsdecode(note[1:]))
+                continue
             if note[:1] == _READ and note[1:] not in self._seen:
                 paths.append(Path(os.fsdecode(note[1:])))
             self._seen.add(note[1:])

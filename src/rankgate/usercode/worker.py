@@ -77,6 +77,10 @@ class Worker:
             # A call with no query, as for a corpus, is part of loading.
             return self._ask("call", arguments, self._timeout * (1 if arguments else LOADING_TIMES))
 
+    def loaded_modules(self) -> set[str]:
+        with self._turn:
+            return set(self._ask("loaded_modules", (), self._timeout)) if self._children else set()
+
     def call_each(self, calls: Sequence[tuple[Any, ...]], concurrency: int | None) -> Generator[Answer]:
         """The worker goes on while we read. If it is lost, the earliest call with no answer takes the blame."""
         with self._turn:

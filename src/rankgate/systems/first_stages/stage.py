@@ -61,6 +61,8 @@ class FirstStage:
     root: Path
     cache: Cache | None = None
     progress: Progress = field(default_factory=Progress)
+    imported_modules: set[str] = field(default_factory=set)
+    """Those of the user's retriever, once it has been asked."""
 
     @property
     def is_opaque(self) -> bool:
@@ -166,6 +168,7 @@ class FirstStage:
                     cause = f"the retriever {self.settings.code} failed on query '{query.id}'"
                     raise RankgateError(cause, _RETRIEVER, detail=describe(error)) from error
                 advance(1)
+        self.imported_modules.update(code.imported_modules())
         return found
 
 

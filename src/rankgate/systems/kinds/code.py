@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -51,6 +51,12 @@ class Code(Scorer):
 
     def newly_opened(self) -> list[Path]:
         return self.code.newly_opened()
+
+    def variables_read(self) -> Collection[str]:
+        return self.code.variables_read()
+
+    def imported_modules(self) -> Collection[str]:
+        return self.code.imported_modules()
 
     def dependencies(self, *, fetch: bool = True) -> Dependencies | None:
         """Code can depend on anything, so it is cached only when it says what it depends on, and is watched."""

@@ -25,7 +25,7 @@ class PythonSettings(CodeSettings):
 class PythonScorer(Code):
     settings_type = PythonSettings
     settings: PythonSettings
-    engine = ("usercode/frameworks.py",)
+    engine = ("usercode/frameworks.py", "usercode/watch.py")
     role = "scorer"
     shape = "a function (query, docs), a class with such a `score` method, or a framework's reranker"
 

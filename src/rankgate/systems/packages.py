@@ -1,0 +1,34 @@
+"""The installed packages that a system's code imports, so that a failure can name those that changed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from importlib.metadata import packages_distributions
+
+from rankgate.systems.keys import installed_version, library_versions
+from rankgate.systems.scorer import Dependencies, Scorer
+
+MOST_PACKAGES = 20
+"""How many a message names."""
+
+
+def packages_of(scorer: Scorer) -> dict[str, str]:
+    """Return the versions of those that it declares, and of those that it has been seen to import."""
+    versions: dict[str, str] = {}
+    for part in scorer.leaves().values():
+        versions |= library_versions(part.dependencies(fetch=False) or Dependencies())
+        versions |= providers_of(part.imported_modules())
+    return versions
+
+
+def providers_of(modules: Collection[str]) -> dict[str, str]:
+    """Return the versions of the packages that hold these top-level modules."""
+    providers = packages_distributions() if modules else {}
+    names = {name for module in modules for name in providers.get(module, ())}
+    return library_versions(Dependencies(libraries=sorted(names - {"pytest-rankgate"})))
+
+
+def changed_versions(before: Mapping[str, str]) -> list[str]:
+    """Return those that differ here, like `haystack-ai 3.4.1 -> 3.6.0`."""
+    today = {name: installed_version(name) or "none" for name in before}
+    return [f"{name} {before[name]} -> {today[name]}" for name in before if today[name] != before[name]]
