@@ -11,7 +11,15 @@ from typing import Any, Self
 
 from rankgate.files import digest
 from rankgate.stored import Record
-from rankgate.systems.keys import ABSENT, WEIGHTS, content_hash, library_versions, listing_hash, weights_among
+from rankgate.systems.keys import (
+    ABSENT,
+    WEIGHTS,
+    content_hash,
+    installed_version,
+    library_versions,
+    listing_hash,
+    weights_among,
+)
 from rankgate.systems.reads import changed_since, is_personal, path_of, project_of
 from rankgate.systems.runner import Runner
 from rankgate.systems.scorer import CUTS, Dependencies, Scorer
@@ -64,11 +72,26 @@ class Origin(Record):
         changed = differences(self.settings, _with_old_cuts(settings) if self.cut_by_default else settings)
         if scorer.recipe != self.recipe:
             changed.append("rankgate now computes this kind differently")
+        changed += self._changed_packages(scorer)
         now = self._changed_files(runner)
         if weights_among(now):
             other = weights_among(self.files | self.reads | now)
             changed.append(f"other weights are behind the same name: {self.weights or 'none'} -> {other}")
         return changed + sorted(now)
+
+    def absent_packages(self, scorer: Scorer) -> list[str]:
+        """Return those in `depends_on` that are not installed here, and so cannot be compared."""
+        return [name for name in _declared(scorer) if name in self.libraries and not installed_version(name)]
+
+    def _changed_packages(self, scorer: Scorer) -> list[str]:
+        """Only those in `depends_on` count. A model's recording is made where another torch is installed."""
+        changed = []
+        for name in _declared(scorer):
+            recorded, here = self.libraries.get(name, "not recorded"), installed_version(name)
+            # What follows a plus names a build of one release, such as that for the CPU.
+            if here and here.partition("+")[0] != recorded.partition("+")[0]:
+                changed.append(f"{name} {recorded} -> {here}")
+        return changed
 
     def _changed_files(self, runner: Runner) -> dict[str, str]:
         """With their hashes today. What no clone has cannot be compared: the recording stands in for it."""
@@ -113,6 +136,15 @@ def _dependencies(scorer: Scorer) -> Dependencies:
         {role + name: path for role, each in known.items() for name, path in each.files.items()},
         [library for each in known.values() for library in each.libraries],
     )
+
+
+def _declared(scorer: Scorer) -> list[str]:
+    """Return the entries of `depends_on` that name no file here, and so may be packages."""
+    names = []
+    for part in scorer.leaves().values():
+        entries = getattr(part.settings, "depends_on", None) or ()
+        names += [entry for entry in entries if not part.home.find(entry)]
+    return names
 
 
 def _owner(name: str, scorer: Scorer) -> tuple[Scorer, str]:

@@ -96,6 +96,10 @@ class Recording:
             *([f"passages cut to {cut:,} characters"] if cut == 2000 != self._scorer.settings.max_chars else []),
         ])  # fmt: skip
 
+    def unchecked(self) -> list[str]:
+        """The packages that the scorer depends on, whose versions cannot be compared here."""
+        return self._stored[0].absent_packages(self._scorer)
+
     @cached_property
     def _sides(self) -> list[tuple[Origin, list[Row], list[str]]]:
         """Each header that merges have left in the file, with its rows and how today's scorer differs from it."""
