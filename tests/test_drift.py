@@ -139,3 +139,18 @@ def test_diff_fails_on_drift_even_if_it_was_recorded(log):
     log.system("old", "dacb")
     run_gates(log.root, update=True).passed()
     log.project.rankgate("diff", "HEAD", "--no-latency").failed("The top 10 drifted")
+
+
+def test_a_scorer_wins_no_expectation_and_no_sweep_on_its_own_labels(project):
+    log = Log(project, profiles={})
+    log.label()
+    project.write("scorers/judge.yaml", "code: judge0.py:grade\n")
+    project.write("scorers/other.yaml", "code: other.py:grade\n")
+    project.write("other.py", project.read("judge0.py"))
+    for scorer, status in (("other", 0), ("judge", 1)):
+        log.settings["expectations"] = [{"scorer": scorer, "over": "old", "by": 0.1}]
+        log.save()
+        outcome = run_gates(log.root, "-k", "expectation").exited(status)
+    assert "it made some of the labels" in outcome.text
+    project.rankgate("sweep", "other", "--top-k", "2,4", "--no-latency").passed()
+    project.rankgate("sweep", "judge", "--top-k", "2,4", "--no-latency").refused("made some of them itself")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rankgate.gates.baselined import moved
 from rankgate.gates.gate import Case, Gate
 from rankgate.stats.comparison import EPSILON
+from rankgate.stats.evidence import made_the_labels
 from rankgate.stats.verdict import DEFAULT_MARGIN, Goal, Verdict
 from rankgate.suite.contest import Contest
 from rankgate.suite.plan import Subject
@@ -27,6 +28,8 @@ def judge(suite: Suite, expected: Expectation) -> Finding:
         (inference,) = contest.verdicts([scorer], over, abs(expected.by) or DEFAULT_MARGIN, goal)
         holds, verdict = inference.verdict is Verdict.ADOPT, inference.verdict
         details.append(fact("inference", inference=inference.model_dump(mode="json")))
+    if holds and made_the_labels(contest.models(scorer), contest.judges):
+        return Finding(faults=[fact("own labels", scorer=scorer, over=over)], advice=fact("other labels"))
     claim = {"scorer": scorer, "over": over, "by": expected.by, "metric": str(metric)}
     outcome = fact(
         "expectation", **claim, holds=holds, delta=difference.delta, verdict=verdict, judges=contest.judges
