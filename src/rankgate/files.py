@@ -141,3 +141,8 @@ def digest_texts(texts: Iterable[str]) -> str:
 def digest(value: object) -> str:
     """A hash of plain data."""
     return digest_texts([json.dumps(value, sort_keys=True)])
+
+
+def short_hash(text: str) -> str:
+    """A hash of a name or a label, to which letter case and white space make no difference."""
+    return digest_texts([" ".join(text.casefold().split())])[:6]

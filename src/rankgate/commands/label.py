@@ -18,7 +18,7 @@ from rankgate.data.journal import Journal
 from rankgate.data.judgments import judgments_file, read_judgments, with_more
 from rankgate.data.matching import Passages, stated_by
 from rankgate.data.pairs import Pair
-from rankgate.data.strings import fold
+from rankgate.data.questions import as_asked
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.progress import Progress
@@ -135,7 +135,9 @@ def label_into(
             {label.quote for labels in written.values() for label in labels if label.quote}
         )
         lists = {
-            name: replace(each, query=with_more(each.query, written.get(fold(each.query.text), []), passages))
+            name: replace(
+                each, query=with_more(each.query, written.get(as_asked(each.query.text), []), passages)
+            )
             for name, each in candidates.lists.items()
         }
         return replace(output, candidates=replace(candidates, lists=lists))
@@ -205,7 +207,7 @@ def require_answers(annotator: Annotator, failed: Sequence[QueryFailedError]) ->
 def _missing_rows(candidates: Candidates, name: str, written: dict[str, Any]) -> Iterator[dict[str, Any]]:
     query: Query = candidates.lists[name].query
     about: dict[str, Any] = {"id": name, "query": query.text}
-    if (known := written.get(fold(query.text))) is None:
+    if (known := written.get(as_asked(query.text))) is None:
         more: dict[str, Any] = {
             "dimensions": dict(each.split("=", 1) for each in query.slices),
             "match": "all" * query.labels.match_all,

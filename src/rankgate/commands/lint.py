@@ -9,8 +9,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from rankgate.data.candidates import Candidates
+from rankgate.data.questions import as_asked
 from rankgate.data.quotes import Finder
-from rankgate.data.strings import fold
 from rankgate.metrics.measures import NDCG_10
 from rankgate.runs import Run
 from rankgate.stats.scorecards import floor_and_ceiling
@@ -33,7 +33,7 @@ def lint(
     lists = candidates.lists
     by_text = defaultdict(list)
     for name, each in lists.items():
-        by_text[_asked(each.query.text)].append(name)
+        by_text[as_asked(each.query.text)].append(name)
     per_query = {
         "unmatched-label": (
             "a label that matches no passage, so it can never be met",
@@ -97,17 +97,13 @@ def lint(
 def shared_queries(datasets: Mapping[str, Candidates]) -> Iterator[tuple[str, Problem]]:
     """Each dataset that asks what an earlier one does, by name."""
     for (first, earlier), (name, candidates) in combinations(datasets.items(), 2):
-        asked = {_asked(each.query.text) for each in earlier.lists.values()}
-        if names := [n for n, each in candidates.lists.items() if _asked(each.query.text) in asked]:
+        asked = {as_asked(each.query.text) for each in earlier.lists.values()}
+        if names := [n for n, each in candidates.lists.items() if as_asked(each.query.text) in asked]:
             what = f"{queries(len(names))} that {first} has too: {some(names, 10)}."
             yield (
                 name,
                 Problem("shared-query", what, "They are no new evidence: keep each in one dataset.", names),
             )
-
-
-def _asked(text: str) -> str:
-    return fold(text).rstrip("?.! ")
 
 
 def _is_cut_off(candidates: Candidates, name: str, max_chars: int) -> bool:

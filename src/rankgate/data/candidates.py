@@ -10,6 +10,8 @@ from typing import Any
 
 from rankgate.data.dataset import Dataset, Query
 from rankgate.data.labels import Labels
+from rankgate.data.questions import default_id, spellings
+from rankgate.data.slices import without_value
 from rankgate.files import digest, digest_texts
 from rankgate.runs import Ranking, Run
 
@@ -52,6 +54,13 @@ class Candidates:
     """If these are not the frozen lists, what changed: `documents` or `first stage`."""
     changes: list[str] = field(default_factory=list)
     """The first stage's settings that differ from the frozen lists'."""
+    documents: str = ""
+    """In a suite, a hash of every passage of the corpus."""
+    first_stage: str = ""
+    """In a suite, a hash of the first stage's settings, and of how the documents are cut."""
+    dropped: list[str] = field(default_factory=list)
+    """The queries that have frozen lists, and that the dataset no longer has."""
+    slices_declared: bool = False
 
     unlabelled: Candidates | None = None
     """The lists of the dataset's queries that have no labels. `lists` holds only those that have."""
@@ -70,6 +79,7 @@ class Candidates:
                 dataset.labels_hash,
                 dataset.notes,
                 {doc: dataset.metadata[doc] for doc in used if doc in dataset.metadata},
+                slices_declared=dataset.slices_declared,
             )
 
         names, every = (
@@ -87,6 +97,29 @@ class Candidates:
 
     def only(self, queries: Iterable[str]) -> Candidates:
         return replace(self, lists={name: self.lists[name] for name in sorted(queries) if name in self.lists})
+
+    def todays_id(self, name: str) -> str:
+        """Return the id that a query has now. A default id changes with the query's final punctuation."""
+        return name if name in self.lists else self._by_former_id.get(name, name)
+
+    @cached_property
+    def _by_former_id(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for name, each in self.lists.items():
+            if name == default_id(each.query.text):
+                found |= {default_id(text): name for text in spellings(each.query.text)}
+        return found
+
+    def without_slice_values(self) -> Candidates:
+        """Return the lists with a code in place of each slice's value, unless the user declared the slices."""
+        if self.slices_declared:
+            return self
+        lists = {}
+        for name, each in self.lists.items():
+            slices = [without_value(label) for label in each.query.slices]
+            lists[name] = replace(each, query=replace(each.query, slices=slices))
+        unlabelled = self.unlabelled and self.unlabelled.without_slice_values()
+        return replace(self, lists=lists, unlabelled=unlabelled)
 
     def to_depth(self, top_k: int) -> Candidates:
         lists = {name: CandidateList(each.query, each.ids[:top_k]) for name, each in self.lists.items()}

@@ -12,6 +12,7 @@ from rankgate.words import some
 LABELLING = ("evidence", "answer", "document", "candidates", "positive")
 _OURS = Layout("", "", {})
 _POOLS = ("candidates", "positive", "negative", "corpus")
+_TAKE_SEVERAL = ("unused", "negative", "dimensions")
 _READ_AS = {
     "query": "the query",
     "id": "its id",
@@ -82,10 +83,10 @@ def choose_columns(names: Collection[str], mapping: Mapping[str, str], *, has_co
 
 
 def mapped_columns(mapping: Mapping[str, str]) -> dict[str, list[str]]:
-    """`unused` and `negative` take several columns, with commas between them."""
+    """`unused`, `negative` and `dimensions` take several columns, with commas between them."""
     roles = {role_name(role): names for role, names in mapping.items()}
     return {
-        role: list(map(column_name, names.split(",") if role in ("unused", "negative") else [names]))
+        role: list(map(column_name, names.split(",") if role in _TAKE_SEVERAL else [names]))
         for role, names in roles.items()
     }
 

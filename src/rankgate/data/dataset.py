@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from rankgate.config import Settings
-from rankgate.data.labels import Labels, Stated
+from rankgate.data.labels import Labels, Sighting, Stated
 from rankgate.data.layouts import ROLES, column_name, role_name
 from rankgate.words import suggest
 
@@ -62,6 +62,8 @@ class Query:
     excluded: list[str] = field(default_factory=list)
     stated: list[Stated] = field(default_factory=list)
     """What its rows say, for `apply_labels`. Empty where `labels.grades` says it all, as for qrels."""
+    sightings: dict[str, Sighting] = field(default_factory=dict)
+    """By key, where there is a corpus and any label is a quote or a file. A pipeline's output keeps the corpus's."""
 
 
 @dataclass(frozen=True)
@@ -84,3 +86,5 @@ class Dataset:
     """The queries with no labels in a list or a file of labels, each text once."""
     notes: list[str] = field(default_factory=list, compare=False)
     """How the files were read. They name columns, and hold no query or passage."""
+    slices_declared: bool = False
+    """Whether the user said which columns are slices, so that their values may be shown anywhere."""

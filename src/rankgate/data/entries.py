@@ -13,10 +13,10 @@ from rankgate.data.dataset import DatasetSettings
 from rankgate.data.fields import quotes_in, rated_documents, slices_in, texts_of
 from rankgate.data.layouts import CANDIDATE_GRADES, QUERY_COLUMNS, column_name
 from rankgate.data.passages import id_from_text, metadata_of
+from rankgate.data.questions import default_id
 from rankgate.data.rows import ID_COLUMNS, Row, grouping, read_table
 from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
-from rankgate.files import digest
 from rankgate.words import count, some, suggest
 
 _LONGEST_NAME, _SAMPLE = 30, 200
@@ -78,6 +78,11 @@ class Entries:
             ):
                 raise RankgateError(f"it has no column '{absent[0]}'", suggest(absent[0], found), path=path)
 
+    @property
+    def declares_slices(self) -> bool:
+        """Whether every slice comes from `dimensions`."""
+        return all(columns["dimensions"] for columns in self.samples)
+
     def slices(self) -> dict[str, list[str]]:
         """Stated dimensions are all slices. Other columns are, if they group the queries."""
         values = {name: entry.slices for name, entry in self.by_id.items()}
@@ -102,9 +107,8 @@ class Entries:
         if is_blank(row.get(*columns["query"])) and not any(columns[role] for role in LABELLING):
             return  # A log has empty searches.
         text = row.query_text(*columns["query"])
-        # Without an id, it comes from the text, so that adding rows renames nothing.
         has_id = columns["id"] and not is_blank(row.get(*columns["id"]))
-        name = row.id(*columns["id"]) if has_id else f"q-{digest(fold(text))[:8]}"
+        name = row.id(*columns["id"]) if has_id else default_id(text)
         if name not in self.by_id:
             self.by_id[name] = Entry(text, slices_in(row, columns))
         entry = self.by_id[name]

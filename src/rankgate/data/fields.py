@@ -25,10 +25,22 @@ _LONGEST_SLICE = 40
 
 def slices_in(row: Row, columns: Columns) -> dict[str, str]:
     if columns["dimensions"]:
-        return row.slices(*columns["dimensions"])
+        return _declared_slices(row, columns["dimensions"])
     others = {key: row.fields[key] for key in columns.unknown if key not in _NO_SLICE}
     folded = {key: fold(str(value)) for key, value in others.items() if isinstance(value, str | bool)}
     return {key: value for key, value in folded.items() if 0 < len(value) <= _LONGEST_SLICE}
+
+
+def _declared_slices(row: Row, names: list[str]) -> dict[str, str]:
+    """Each column holds an object of slices, or is one itself."""
+    slices: dict[str, str] = {}
+    for name in names:
+        value = row.cell(name)
+        if isinstance(value, dict):
+            slices |= row.slices(name)
+        elif isinstance(value, str | int | float) and not is_blank(value):
+            slices[name] = fold(str(value))
+    return slices
 
 
 def rated_documents(row: Row, names: list[str]) -> list[tuple[Any, Any]]:

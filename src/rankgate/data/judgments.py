@@ -11,7 +11,7 @@ from rankgate.data.entries import Entries
 from rankgate.data.labelled import labels_in, stating
 from rankgate.data.labels import Stated
 from rankgate.data.matching import Passages, apply_labels, stated_by
-from rankgate.data.strings import fold
+from rankgate.data.questions import as_asked
 from rankgate.files import digest
 from rankgate.words import count, queries
 
@@ -27,11 +27,11 @@ def judgments_file(settings: DatasetSettings, root: Path) -> Path:
 
 
 def read_judgments(path: Path, passages: Passages | None = None) -> dict[str, list[Stated]]:
-    """By the query's folded text, which outlasts its id. Where two people graded one pair, the later counts."""
+    """By the query's text as it is asked, which outlasts its id. Where two people graded one pair, the later counts."""
     found: dict[str, list[Stated]] = {}
     if path.is_file() and path.stat().st_size:
         for entry in Entries(path, DatasetSettings(path=path.name)).by_id.values():
-            found.setdefault(fold(entry.text), []).extend(labels_in(entry, passages, path))
+            found.setdefault(as_asked(entry.text), []).extend(labels_in(entry, passages, path))
     return found
 
 
@@ -43,7 +43,7 @@ def with_judgments(dataset: Dataset, path: Path) -> Dataset:
     passages = Passages(dataset.passages, dataset.metadata)
     found = read_judgments(path, passages if dataset.passages else None)
     every = dataset.queries + dataset.unlabelled
-    if not (more := {query.id: labels for query in every if (labels := found.get(fold(query.text)))}):
+    if not (more := {query.id: labels for query in every if (labels := found.get(as_asked(query.text)))}):
         return dataset
     added = [label for labels in more.values() for label in labels]
     passages.finder.expect({label.quote for label in added if label.quote})

@@ -11,7 +11,7 @@ from rankgate.data.corpus import Corpus
 from rankgate.data.dataset import Dataset, Query
 from rankgate.data.doubts import refuse_likelier_columns
 from rankgate.data.entries import Entries, Entry, Said
-from rankgate.data.labels import Labels, Stated
+from rankgate.data.labels import Labels, Stated, quote_key
 from rankgate.data.matching import Passages, apply_labels, path_parts
 from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
@@ -58,6 +58,7 @@ def read_labelled(entries: Entries, corpus: Corpus | None) -> Dataset:
         metadata=corpus.metadata,
         unlabelled=without_repeats((query for query in stated if not query.stated), queries),
         notes=notes,
+        slices_declared=entries.declares_slices,
     )
 
 
@@ -99,10 +100,6 @@ def stating(query: Query, labels: list[Stated]) -> Query:
     }
     strings = list(dict.fromkeys(label.quote for label in kept.values() if label.quote and label.grade > 0))
     return replace(query, strings=strings, stated=list(kept.values()))
-
-
-def quote_key(quote: str) -> str:
-    return f"quote:{digest(fold(quote))[:10]}"
 
 
 def _place(label: Stated) -> object:

@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
+from rankgate.files import digest
 from rankgate.words import some
 
 if TYPE_CHECKING:
@@ -38,6 +40,19 @@ class Stated(NamedTuple):
     """The text behind a passage id, where the file gives it, by which other chunks can meet the label."""
     overrides: tuple[str, float] | None = None
     """For a person's label: the model that had graded it, and its grade."""
+
+
+class Sighting(NamedTuple):
+    """Where the corpus meets a label."""
+
+    files: list[str]
+    """A passage with no source counts as a file of its own. Empty if nothing meets the label."""
+    verbatim: bool
+    """Whether it is a quote that a passage holds as it was typed."""
+
+
+def quote_key(quote: str) -> str:
+    return f"quote:{digest(fold(quote))[:10]}"
 
 
 class Labels(NamedTuple):

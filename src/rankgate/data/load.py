@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import TypeAlias
 
 from rankgate.data import named
 from rankgate.data.beir import beir_files, read_beir
@@ -20,8 +22,13 @@ from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.words import queries
 
+Seniority: TypeAlias = Callable[[Query], int]
+"""How strong a query's claim to a place in a sample is. Among equals, the seed decides."""
 
-def load_dataset(settings: DatasetSettings, root: Path, *, needs_corpus: bool = True) -> Dataset:
+
+def load_dataset(
+    settings: DatasetSettings, root: Path, *, needs_corpus: bool = True, seniority: Seniority = lambda _: 0
+) -> Dataset:
     """Without `needs_corpus`, a file of labels may come with no passages, as for a pipeline."""
     path = _locate(settings, root)
     if path.is_dir():
@@ -42,8 +49,8 @@ def load_dataset(settings: DatasetSettings, root: Path, *, needs_corpus: bool = 
         dataset = _only_queries_of(dataset, root / Path(settings.only_queries_of).expanduser())
     dataset = replace(
         dataset,
-        queries=_drawn(dataset.queries, settings),
-        unlabelled=_drawn(dataset.unlabelled, settings),
+        queries=_drawn(dataset.queries, settings, seniority),
+        unlabelled=_drawn(dataset.unlabelled, settings, seniority),
         language=language_of(settings),
     )
     # After the sample is drawn, so that labelling it does not draw another.
@@ -66,11 +73,12 @@ def dataset_files(settings: DatasetSettings, root: Path) -> list[Path]:
     return [path, *(corpus_files(settings, root) if settings.corpus else ()), *run]
 
 
-def _drawn(found: list[Query], settings: DatasetSettings) -> list[Query]:
+def _drawn(found: list[Query], settings: DatasetSettings, seniority: Seniority) -> list[Query]:
     found = found[: settings.limit]
-    if settings.sample:  # By hash, so that adding a query leaves the rest of the sample as it was.
-        found = sorted(found, key=lambda query: digest([settings.seed, query.id]))[: settings.sample]
-    return found
+    if not settings.sample:
+        return found
+    in_order = sorted(found, key=lambda query: (-seniority(query), digest([settings.seed, query.id])))
+    return in_order[: settings.sample]
 
 
 def _only_queries_of(dataset: Dataset, path: Path) -> Dataset:

@@ -11,8 +11,9 @@ from typing import Any
 from unicodedata import normalize
 
 from rankgate.data.dataset import Query
-from rankgate.data.labels import Label, Labels, Stated
-from rankgate.data.quotes import Finder
+from rankgate.data.labels import Label, Labels, Sighting, Stated
+from rankgate.data.quotes import Finder, readings
+from rankgate.data.strings import fold
 
 
 class Passages:
@@ -97,7 +98,16 @@ def apply_labels(query: Query, passages: Passages) -> Query:
             targets[each.key] = Label(each.key, max(each.grade, before.grade), together)
             shown[each.key] = each.quote or each.documents[0]
     labels = Labels(grades, list(targets.values()), query.labels.match_all, judges)
-    return replace(query, labels=labels, unmatched=[shown[k] for k, t in targets.items() if not t.passages])
+    unmatched = [shown[key] for key, label in targets.items() if not label.passages]
+    sightings = {key: _sighting(label, shown[key], passages) for key, label in targets.items()}
+    return replace(query, labels=labels, unmatched=unmatched, sightings=sightings if passages.texts else {})
+
+
+def _sighting(label: Label, quote: str, passages: Passages) -> Sighting:
+    files = sorted({passages.source(doc) or doc for doc in label.passages})
+    typed = fold(quote)
+    texts = (reading for doc in label.passages for reading in readings(passages.texts[doc]))
+    return Sighting(files, label.key.startswith("quote:") and any(typed in text for text in texts))
 
 
 def _meeting(label: Stated, passages: Passages) -> list[str]:

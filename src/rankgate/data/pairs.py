@@ -9,8 +9,7 @@ from typing import Any
 from rankgate.data.candidates import Candidates
 from rankgate.data.cells import is_blank
 from rankgate.data.dataset import Query
-from rankgate.data.labelled import quote_key
-from rankgate.data.labels import Stated
+from rankgate.data.labels import Stated, quote_key
 from rankgate.data.matching import stated_by
 from rankgate.data.quotes import LONG_QUOTE, Finder
 from rankgate.data.strings import fold

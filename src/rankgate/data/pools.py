@@ -52,6 +52,7 @@ def read_pools(entries: Entries) -> Dataset:
         metadata=entries.metadata,
         unlabelled=without_repeats(unlabelled, queries),
         notes=[entries.note(slices) + searched],
+        slices_declared=entries.declares_slices,
     )
 
 

@@ -130,7 +130,7 @@ class Finder:
             words.ids[number]
             for needle in readings(quote)
             for number, start in words.find(needle)
-            if _is_boundary(words.text, start) and _is_boundary(words.text, start + len(needle))
+            if is_boundary(words.text, start) and is_boundary(words.text, start + len(needle))
         }
         if len(fold(quote)) >= LONG_QUOTE:
             found.update(name for letters in _letters(quote) for name in self._overlapping(letters))
@@ -188,7 +188,7 @@ def _letters(text: str) -> frozenset[str]:
     return frozenset(_NOT_ALPHANUMERIC.sub("", each) for text in texts for each in readings(text))
 
 
-def _is_boundary(text: str, position: int) -> bool:
+def is_boundary(text: str, position: int) -> bool:
     """Whether a quote may start or end here: not inside a word, nor inside a number like 1,500 or 9:30."""
     inside_word = _is_in_word(text[position - 1]) and _is_in_word(text[position])
     return not inside_word and not _NUMBER_GOES_ON.match(text, position)
