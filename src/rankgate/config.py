@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -35,6 +37,31 @@ T = TypeVar("T")
 Version = Annotated[int, AfterValidator(_known_version)]
 Name = Annotated[str, AfterValidator(_safe_name)]
 OneOrMore = Annotated[list[T], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Marks a setting as a limit, which is stored, and loosened only with a reason."""
+
+    strictness: Callable[[Any, Any, str], float]
+    """From a value (None where it is unset), its section and its entry's name: the higher, the less it allows."""
+    by: Literal["", "figure", "scorer"] = ""
+    """What the entries are, where the setting is a mapping of limits."""
+    restore: Callable[[Any], Any] = lambda value: value
+    """From a stored value to the setting's own type."""
+
+
+def _at_most(value: float | None, *_: object) -> float:
+    return -math.inf if value is None else -value
+
+
+def _at_least(value: float | None, *_: object) -> float:
+    return -math.inf if value is None else value
+
+
+AT_MOST = Limit(_at_most)
+AT_LEAST = Limit(_at_least)
+REQUIRED = Limit(lambda value, *_: bool(value))
 
 
 class _UnknownKeyError(ValueError):

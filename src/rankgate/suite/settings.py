@@ -2,17 +2,39 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from rankgate.config import Name, OneOrMore, S, Settings, Version
+from rankgate.config import AT_LEAST, AT_MOST, REQUIRED, Limit, Name, OneOrMore, S, Settings, Version
 from rankgate.data.dataset import DatasetSettings
 from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10
 from rankgate.stats.guardrails import Budgets, MetricName, Share
 from rankgate.stats.readings import FIGURES, FigureName, ProbeName
 from rankgate.stats.verdict import DEFAULT_MARGIN, Goal
 from rankgate.systems.first_stages.settings import StageSettings
+
+
+def _worsening(amount: float | None, probes: ProbeSettings, _: str) -> float:
+    return -(probes.default_worsening if amount is None else amount)
+
+
+def _probe_limit(limit: float | None, _: ProbeSettings, figure: str) -> float:
+    return -math.inf if limit is None else FIGURES[figure].better * limit
+
+
+def _margin(margin: float | None, profile: Profile, _: str) -> float:
+    """A wide margin makes "better" harder to show, and "no worse" easier."""
+    if margin is None:
+        return -math.inf
+    return margin if profile.goal is Goal.BETTER else -margin
+
+
+def _floor(floor: float | None, *_: object) -> float:
+    """A pin with no floor is held to its baseline, which may be as high as any."""
+    return 1.0 if floor is None else floor
 
 
 class SuiteDataset(DatasetSettings):
@@ -26,21 +48,21 @@ class QualitySettings(Settings):
     primary_metric: MetricName = NDCG_10
     """What single queries, the lift, pins, expectations and profiles are judged by, unless they name another."""
     metrics: Annotated[OneOrMore[MetricName], Field(min_length=1)] = list(DEFAULT_METRICS)
-    max_mean_drop: Share = 0.002
-    max_slice_drop: Share = 0.002
-    max_query_drop: Share = 0.1
-    max_context_ratio: Annotated[float, Field(ge=1)] = 1.25
-    min_lift: float | None = None
+    max_mean_drop: Annotated[Share, AT_MOST] = 0.002
+    max_slice_drop: Annotated[Share, AT_MOST] = 0.002
+    max_query_drop: Annotated[Share, AT_MOST] = 0.1
+    max_context_ratio: Annotated[float, Field(ge=1), AT_MOST] = 1.25
+    min_lift: Annotated[float | None, AT_LEAST] = None
 
 
 class DriftSettings(Settings):
-    max_worst_loss: Share = 0.02
+    max_worst_loss: Annotated[Share, AT_MOST] = 0.02
     """For queries with no labels: the mean of the most nDCG@10 that any labels could make a change cost."""
 
 
 class LatencySettings(Settings):
-    max_ratio: Annotated[float, Field(gt=1)] = 1.25
-    max_p95_ms: dict[str, PositiveFloat] = {}
+    max_ratio: Annotated[float, Field(gt=1), AT_MOST] = 1.25
+    max_p95_ms: Annotated[dict[str, PositiveFloat], replace(AT_MOST, by="scorer")] = {}
     """An absolute budget, by scorer."""
     queries: PositiveInt = 10
     max_rounds: Annotated[int, Field(ge=3)] = 20
@@ -50,9 +72,9 @@ class LatencySettings(Settings):
 
 class ProbeSettings(Settings):
     run: OneOrMore[ProbeName] = []
-    default_worsening: NonNegativeFloat = 0.02
-    max_worsening: dict[FigureName, NonNegativeFloat] = {}
-    limits: dict[FigureName, float] = {}
+    default_worsening: Annotated[NonNegativeFloat, AT_MOST] = 0.02
+    max_worsening: Annotated[dict[FigureName, NonNegativeFloat], Limit(_worsening, by="figure")] = {}
+    limits: Annotated[dict[FigureName, float], Limit(_probe_limit, by="figure")] = {}
     queries: PositiveInt = 20
     negation_pairs: str | None = None
 
@@ -77,16 +99,16 @@ class Scope(Settings):
 class Expectation(Scope):
     scorer: str
     over: str
-    by: Annotated[float, Field(ge=-1, le=1)] = 0.0
-    adopt: bool = False
+    by: Annotated[float, Field(ge=-1, le=1), AT_LEAST] = 0.0
+    adopt: Annotated[bool, REQUIRED] = False
 
 
 class Profile(Scope):
     default: str | None = None
     default_from: str | None = None
     import_path: OneOrMore[str] = []
-    goal: Goal = Goal.BETTER
-    margin: Share = DEFAULT_MARGIN
+    goal: Annotated[Goal, Limit(lambda goal, *_: goal == Goal.BETTER, restore=Goal)] = Goal.BETTER
+    margin: Annotated[Share, Limit(_margin)] = DEFAULT_MARGIN
     guardrails: Budgets = Budgets()
 
     @model_validator(mode="after")
@@ -137,8 +159,8 @@ class Pin(Settings):
     first_stage: str | None = None
     scorers: OneOrMore[str] | None = None
     metric: MetricName = NDCG_10
-    floor: Share | None = None
-    known_failure: str | None = None
+    floor: Annotated[Share | None, Limit(_floor)] = None
+    known_failure: Annotated[str | None, Limit(lambda why, *_: not why)] = None
     note: str | None = None
 
 
