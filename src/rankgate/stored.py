@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from rankgate.errors import RankgateError
 from rankgate.files import open_text, read_json_lines, write_text
 
-VERSION = 2
+VERSION = 3
 """Shared by all formats, so that a release has one."""
 
 

@@ -35,7 +35,7 @@ def decide(
 
     if overrule is not None and not (record and overrule.strip() and len(challengers) == 1):
         raise RankgateError("--overrule takes a written reason, one challenger and --record")
-    with opened(folder) as suite:
+    with opened(folder, publishing=record) as suite:
         decisions = deciding.Decider(suite, profile, incumbent, caveats).decide(
             challengers, always_time=record
         )
@@ -63,7 +63,7 @@ def diff(
     from rankgate.commands import diff as diffing
     from rankgate.reports.results import diff_text
 
-    with opened(folder, base=ref, base_python=base_python) as suite:
+    with opened(folder, gating=True, base=ref, base_python=base_python) as suite:
         result = diffing.diff(suite, timed=latency)
     show(*diff_text(result))
     raise typer.Exit(1 if result.findings else 0)

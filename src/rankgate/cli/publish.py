@@ -68,7 +68,7 @@ def export(
     from rankgate.files import write_text
     from rankgate.reports import export as formats
 
-    with opened(folder) as suite:
+    with opened(folder, publishing=True) as suite:
         out = out or _folder(suite.root) / "export"
         files = formats.export(Gatherer(suite, show_text=suite.settings.publish_text).evidence())
         for name in formats.WITH_TEXT:

@@ -41,6 +41,7 @@ def init(
     grade: Grades = None,
     split: Split = None,
     only_queries_of: OnlyQueriesOf = None,
+    sample: Annotated[int | None, typer.Option(min=1, help="Gate a seeded sample of N queries.")] = None,
     ci: Annotated[Literal["github"] | None, typer.Option(help="Also write a CI workflow.")] = None,
 ) -> None:
     """Add a suite of gates to a repository. Overwrites nothing."""
@@ -55,6 +56,8 @@ def init(
 
     if corpus and not dataset:
         raise RankgateError("--corpus needs --dataset", "Give the gold set file with --dataset.")
+    if sample and not dataset:
+        raise RankgateError("--sample needs --dataset", "Give the file of queries with --dataset.")
     if ci and (folder / SUITE_FILE).exists() and not (dataset or scorer or pipeline):
         write_new(files := plan_workflow(folder))
         return show(f"Wrote {os.path.relpath(next(iter(files)))}.")
@@ -67,6 +70,7 @@ def init(
             language=language,
             split=split,
             only_queries_of=only_queries_of,
+            sample=sample,
         )
         if dataset
         else None

@@ -58,6 +58,7 @@ def with_label(
 def with_pin(path: Path, pin: dict[str, Any]) -> str:
     """The text of the file of pins, with its comments and quoting, and one more pin."""
     from ruamel.yaml import YAML
+    from ruamel.yaml.comments import CommentedMap
     from ruamel.yaml.scalarstring import DoubleQuotedScalarString
     from ruamel.yaml.util import load_yaml_guess_indent
 
@@ -77,10 +78,13 @@ def with_pin(path: Path, pin: dict[str, Any]) -> str:
         key: DoubleQuotedScalarString(value) if key == "query" and not value[0].isalpha() else value
         for key, value in pin.items()
     }
+    # On one line. Git takes lines that two branches both add for one, which would split two pins' settings.
+    line = CommentedMap(entry)
+    line.fa.set_flow_style()
     if data.get("pins"):
-        data["pins"].append(entry)
+        data["pins"].append(line)
     else:
-        data["pins"] = [entry]
+        data["pins"] = [line]
     yaml.dump(data, file := io.StringIO())
     return mark + file.getvalue().replace("\n", "\r\n" if "\r\n" in raw else "\n")
 

@@ -195,12 +195,10 @@ class Decider:
                 for label, members in candidates.slices.items()
             ]
             for pin in self.suite.plan.pins_on(source):
-                if pin.query in contest.lists[source].lists and pin.query not in candidates.lists:
+                query = contest.lists[source].todays_id(pin.query)
+                if query in contest.lists[source].lists and query not in candidates.lists:
                     continue
-                floor, values = (
-                    stated_floor(self.suite, pin, candidates),
-                    comparison.of(pin.metric, pin.query),
-                )
+                floor, values = stated_floor(self.suite, pin, candidates), comparison.of(pin.metric, query)
                 held, holds = (
                     value >= (values[0] if floor is None else floor) - ROUNDING for value in values
                 )

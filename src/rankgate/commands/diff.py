@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from rankgate.gates import baselined, drift, latency, quality
 from rankgate.gates.review import review
 from rankgate.stats.comparison import Comparison
-from rankgate.store.baselines import Outcome, Reference
+from rankgate.store.measurement import Outcome, Reference
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Fact, Finding, Moved, fact
 from rankgate.suite.suite import Suite
@@ -41,6 +41,8 @@ def diff(suite: Suite, *, timed: bool) -> Diff:
         today = quality.measure(suite, subject)
         baseline = baselined.base_results(suite, today, strict=True)(earlier.key())
         assert baseline
+        if snapshot := suite.history.at(base.ref):
+            baseline = suite.store.without_departed(snapshot, baseline)
         held = suite.store.hold(today, Reference(today.align(baseline), base.ref, live=True))
         real, settled = held.held.real, held.held.settled
         worse = settled.worse(primary)

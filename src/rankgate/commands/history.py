@@ -14,7 +14,7 @@ from typing import NamedTuple
 from rankgate.errors import RankgateError
 from rankgate.store import git
 from rankgate.store.baseline import REASONS, Key, format_of
-from rankgate.store.snapshot import History
+from rankgate.store.history import History
 
 # A file's blob before (in the first parent, for a merge) and after, and its name.
 _CHANGED = re.compile(r":+(?:\d{6} )+(\w+) (?:\w+ )*?(\w+) [A-Z]+\0([^\0]+)\0")

@@ -13,11 +13,10 @@ from rankgate.backends.calls import Result
 from rankgate.backends.price import cost_of
 from rankgate.backends.process.worker import Place
 from rankgate.data.candidates import Candidates
-from rankgate.data.load import load_dataset
 from rankgate.errors import RankgateError
 from rankgate.metrics.evaluate import Evaluation, evaluate
 from rankgate.stats.comparison import Comparison, paired
-from rankgate.stats.evidence import judges_of
+from rankgate.stats.evidence import judges_of, made_the_labels, models_in
 from rankgate.stats.tradeoff import Point, cheapest, mark_unbeaten
 from rankgate.stats.verdict import Goal, Verdict, compare
 from rankgate.suite.plan import Source, Subject
@@ -44,6 +43,7 @@ def sweep(
     sources, metric = list(filter(suite.is_gated, suite.plan.scope(scope))), scope.metric
     if not sources:
         raise RankgateError("a sweep needs labels", "Add some, with `rankgate label` if you have none.")
+    _require_other_labels(suite, spec, sources)
     depths = sorted(set(depths or [suite.plan.sources[sources[0]].top_k]), reverse=True)
     lists = cache(partial(_lists, suite, depths[0]))
     points: list[Point] = []
@@ -95,6 +95,16 @@ def sweep(
     return sorted(points, key=lambda point: point.expense)
 
 
+def _require_other_labels(suite: Suite, spec: str, sources: Sequence[Source]) -> None:
+    """The setting that is most like the one which made the labels would win, whatever its merit."""
+    judges = judges_of(labels for source in sources for labels in suite.lists.of(source).labels.values())
+    if made_the_labels(models_in(suite.runs.system(spec).settings.identity()), judges):
+        raise RankgateError(
+            f"no setting of '{spec}' can be chosen on these labels, because it made some of them itself",
+            "Label with another judge: rankgate label --judge SPEC.",
+        )
+
+
 def _changed(suite: Suite, spec: str, changes: Mapping[str, Any]) -> Scorer:
     """`args.NAME` changes one of the arguments of the user's code."""
     own = {
@@ -121,7 +131,7 @@ def _lists(suite: Suite, depth: int, source: Source, chunk_chars: int | None) ->
             )
         overlap = settings.chunk_overlap * chunk_chars // settings.chunk_chars
         settings = settings.model_copy(update={"chunk_chars": chunk_chars, "chunk_overlap": overlap})
-    dataset = load_dataset(settings, suite.root, needs_corpus=suite.lists.has_stage(source))
+    dataset = suite.lists.dataset(source, settings)
     return build_candidates(dataset, FirstStage(stage, suite.root, suite.cache, suite.progress))
 
 

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from operator import sub
 from typing import Any, TypeVar
 
 from rankgate.errors import RankgateError
+from rankgate.gates import shifts
 from rankgate.layout import pytest_command, relative
 from rankgate.metrics.measures import Metric
 from rankgate.stats.comparison import Comparison
 from rankgate.stats.figures import Figure, Loss, LossKind
 from rankgate.store.baseline import OLD_CUT, Baseline, Header, Key, Ranked
-from rankgate.store.baselines import Held, Measurement, Outcome, Result
+from rankgate.store.measurement import Held, Measurement, Outcome, Result
 from rankgate.store.rankings import Compared, Rankings
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Fact, Finding, Moved, fact
 from rankgate.suite.suite import Suite
 from rankgate.systems.keys import weights_identity
+from rankgate.systems.packages import MOST_PACKAGES, changed_versions, packages_of, providers_of
 from rankgate.systems.system import Output, requests_for
-from rankgate.words import differences
+from rankgate.words import differences, some
 
 H = TypeVar("H", bound=Held)
 _REPEATED_QUERIES, _REPEATS = 10, 2
@@ -52,6 +55,8 @@ def check(
             means = [(str(metric), None, today.evaluation.mean(metric)) for metric in today.metrics[:1]]
         changed = today.only or len(outcome.edits[0].changed)
         suite.log.note("updated baseline", file=file, new=not outcome.stored, means=means, changed=changed)
+    elif moved_in := [name for name, key in outcome.followed.items() if key.part == today.key.part]:
+        suite.log.note("lines elsewhere", **about, queries=moved_in)
     elif outcome.stored and suite.store.origins(suite.store.disk).get(today.key) != today.key:
         suite.log.note("baseline elsewhere", **about, file=str(outcome.stored.key))
     return outcome
@@ -81,10 +86,51 @@ def rankings(
         elif scorer:
             weights = weights_identity(scorer, suite.cache)
         allowance = _allowance(suite, subject, output)
-        return Header(settings=system.settings.identity(), weights=weights, allowance=allowance)
+        return Header(
+            settings=system.settings.identity(),
+            weights=weights,
+            allowance=allowance,
+            packages=packages(suite, subject),
+        )
 
     about = suite.once((Header, subject), header)
-    return Rankings(subject.key(part), about, replace(output, allowance=about.allowance), metrics, **rest)
+    output = replace(output, allowance=about.allowance)
+    corpus = partial(suite.lists.corpus, subject.source)
+    return Rankings(subject.key(part), about, output, metrics, corpus=corpus, **rest)
+
+
+def packages(suite: Suite, subject: Subject) -> dict[str, str] | None:
+    """Return the versions that an update stores. A recording is replayed by none of those installed here."""
+    if not suite.options.update:
+        return None
+    versions = providers_of(suite.lists.stage(subject.source).imported_modules)
+    if scorer := suite.runs.live(subject.scorer):
+        versions |= packages_of(scorer)
+    return dict(sorted(versions.items())) or None
+
+
+def changed_packages(stored: Header) -> list[Fact]:
+    changes = changed_versions(stored.packages or {})
+    return [fact("packages differ", changes=changes)] if changes else []
+
+
+@contextmanager
+def naming_packages(suite: Suite, key: Key) -> Iterator[None]:
+    """If the system cannot run, say which of its packages have changed since it could."""
+    try:
+        yield
+    except RankgateError as error:
+        changes = [
+            each
+            for side in suite.store.known(key)[:1]
+            for each in changed_versions(side.header.packages or {})
+        ]
+        if not changes:
+            raise
+        remedy = f"{error.remedy}\nPackages that differ from the baseline's: {some(changes, MOST_PACKAGES)}."
+        raise RankgateError(
+            error.cause, remedy, path=error.path, line=error.line, detail=error.detail
+        ) from None
 
 
 def base_results(suite: Suite, today: Rankings, *, strict: bool = False) -> Callable[[Key], Baseline | None]:
@@ -101,7 +147,7 @@ def base_results(suite: Suite, today: Rankings, *, strict: bool = False) -> Call
             # Or the change that repairs a broken commit could never pass.
             suite.log.note("base cannot run", subject=str(subject), base=base.ref, cause=error.cause)
             return None
-        output = output.on(output.candidates.only([today.only])) if today.only else output
+        output = output.only(today.only) if today.only else output
         header = today.header.model_copy(
             update={"settings": base.runs.system(subject.scorer).settings.identity()}
         )
@@ -134,6 +180,8 @@ def finding(suite: Suite, subject: Subject, outcome: Outcome[Any], chosen: Calla
         losses = result.losses if result else [Loss(kind="unknown")]
     details = [fact("git cannot tell", why=str(outcome.unknown))] if outcome.unknown and losses else []
     labels = bool(losses) and all(loss.kind in ("removed", "weakened") for loss in losses)
+    if outcome.stored and losses and not labels:
+        details += changed_packages(outcome.stored.header)
     retrieves = suite.runs.system(subject.scorer).retrieves
     cause = (
         "labels"
@@ -146,7 +194,7 @@ def finding(suite: Suite, subject: Subject, outcome: Outcome[Any], chosen: Calla
         Finding(
             subject=str(subject),
             losses=losses,
-            against=result.reference.origin if result else "",
+            against=result.reference.commit if result else "",
             details=details,
             refused=outcome.refused,
             advice=fact("restore or give a reason")
@@ -176,6 +224,8 @@ def ranking_finding(
     if not falls:
         return found
     result = next(each for each in outcome.results if falls[0] in each.losses)
+    if falls[0].kind == "drift":
+        return _with_unscored(found, today, result.held, show_text=suite.show_text)
     by_size = falls[0].kind in ("empty", "context")
     compared, metric = result.held, today.metrics[0] if by_size else Metric.parse(falls[0].measure)
     worse = compared.settled.worse(metric)
@@ -196,6 +246,7 @@ def ranking_finding(
     retrieves = suite.runs.system(subject.scorer).retrieves
     cause = "pipeline" if retrieves else _cause(suite, subject, today, compared, worse, metric)
     details = differences_from(today, result) if cause in ("scorer", "pipeline") else []
+    details += found.details
     if not retrieves and today.output.candidates.changes:
         details.append(fact("stage differs", changes=today.output.candidates.changes))
     answerable = any(today.output.candidates.lists[name].answerable for name in worse)
@@ -210,6 +261,16 @@ def ranking_finding(
         "details": details,
     }
     return blame(found.model_copy(update=shown), subject, cause)
+
+
+def _with_unscored(found: Finding, today: Rankings, compared: Compared, *, show_text: bool) -> Finding:
+    """Return the finding with the queries that drifted most, of those that their first labels cannot score."""
+    losses = {name: shift.worst_loss for name, shift in shifts.shifts(compared, compared.unscored).items()}
+    worse = sorted((name for name in losses if losses[name]), key=lambda name: -losses[name])
+    worst = {name: losses[name] for name in worse[:_SHOWN]}
+    return found.model_copy(
+        update={"moved": shifts.moved(today, compared, worst, show_text=show_text), "worse": worse}
+    )
 
 
 def moved(

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from rankgate.files import digest
-from rankgate.gates import baselined
+from rankgate.gates import baselined, shifts
+from rankgate.gates.drift_evidence import ChangedPassages, CorpusIndex, scores_agree
 from rankgate.gates.gate import Case, Gate
 from rankgate.metrics.measures import NDCG_10
-from rankgate.stats.comparison import EPSILON, Move
-from rankgate.stats.drift import TOP, Drift, Shift, as_known_to, discount
+from rankgate.stats.comparison import EPSILON
+from rankgate.stats.drift import Drift, Shift
 from rankgate.store.baseline import Baseline, Header, Key, Ranked
-from rankgate.store.baselines import Result
-from rankgate.store.rankings import Compared, Rankings, short_hash
+from rankgate.store.measurement import Result
+from rankgate.store.rankings import DEPTH, Compared, Rankings
 from rankgate.suite.plan import Subject
-from rankgate.suite.record import Finding, Moved, fact
+from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
-from rankgate.systems.keys import content_hash
+from rankgate.systems.system import Output
 
 _SHOWN = 5
+_OWN_STAGES = ("bm25", "dense", "hybrid")
 
 
 @dataclass
@@ -29,8 +29,10 @@ class Unlabelled:
     """Rankings that are held to no figure, so that recording them again never takes a reason."""
 
     rankings: Rankings
+    corpus: CorpusIndex
     key: Key
     header: Header
+    updating: bool
     only: str | None = None
 
     @property
@@ -41,143 +43,155 @@ class Unlabelled:
         return self.rankings.align(baseline)
 
     def against(self, baseline: Baseline) -> Compared:
-        return replace(self.rankings.against(baseline), figures=[], removed=[])
+        compared = self.rankings.against(baseline)
+        stored = compared.unchanged if self.updating else {}
+        unchanged = {name: line for name, line in stored.items() if self._is_good_evidence(line)}
+        return replace(compared, figures=[], removed=[], unchanged=unchanged)
 
     def line(self, name: str) -> Ranked:
-        return self.rankings.line(name)
+        line = self.rankings.line(name)
+        return line.model_copy(update={"homes": self.corpus.stored_homes(line.ids)})
+
+    def _is_good_evidence(self, stored: Ranked) -> bool:
+        """Here the scores count too, since later they must show that the scorer has not changed."""
+        output = self.rankings.output
+        ranking = output.run.get(stored.query)
+        scores = dict(zip(ranking.ids, ranking.scores, strict=True)) if ranking else {}
+        same_scores = output.tolerance.covers_all(stored.scores, [scores[doc] for doc in stored.ids])
+        return same_scores and stored.homes == self.corpus.stored_homes(stored.ids)
+
+
+class Unexcused(NamedTuple):
+    """The drift that is held to the limit, by query, and its cause."""
+
+    shifts: dict[str, Shift]
+    cause: str
 
 
 def judge(suite: Suite, subject: Subject, *, strict: bool = False) -> Finding:
     """With `strict`, drift that was recorded since the base fails too."""
     baselined.require_baseline(suite, subject.key("drift"), f"the unlabelled queries of {subject}")
-    if not (output := suite.runs.unlabelled(subject)):
+    with baselined.naming_packages(suite, subject.key("drift")):
+        output = suite.runs.unlabelled(subject)
+    if not output:
         return Finding(subject=str(subject))
-    today = baselined.rankings(suite, subject, "drift", output, [NDCG_10])
-    today.header = today.header.model_copy(update={"code": _code(suite, subject)})
-    outcome = baselined.check(suite, subject, Unlabelled(today, today.key, today.header))
-    limit, found = suite.settings.drift.max_worst_loss, Finding(subject=str(subject))
+    today = _measure(suite, subject, output)
+    outcome = baselined.check(suite, subject, today)
     if outcome.refused:
         return baselined.finding(suite, subject, outcome, lambda _: True)
+
+    findings = []
     for result in outcome.results:
-        ref, compared = result.reference.origin, result.held
-        if ref and ref != suite.options.base:
+        commit = result.reference.commit
+        if commit and commit != suite.options.base:
             continue
         if gone := _gone(suite, subject, result):
             suite.log.note("unlabelled removed", subject=str(subject), queries=gone)
-        if not (shifts := _shifts(today, compared)):
-            continue
-        drift, cause, held = Drift.of(shifts), *_blame(suite, subject, today, result, shifts)
-        about: dict[str, Any] = {
-            "subject": str(subject),
-            "limit": limit,
-            "drift": drift.model_dump(),
-            "base": ref,
-        }
-        found = (
-            found
-            if ref
-            else found.model_copy(update={"figures": drift.model_dump(exclude={"moved_most", "queries"})})
-        )
-        if (counted := Drift.of(held)).worst_loss > limit + EPSILON and (
-            strict or not (ref or suite.options.update)
-        ):
-            worst = counted.moved_most[:_SHOWN]
-            update = {
-                "faults": [fact("drifted", **about | {"drift": counted.model_dump()}, cause=cause)],
-                "moved": [_moved(today, compared, name, held[name], suite.show_text) for name in worst],
-                "details": baselined.differences_from(today, result),
-                "advice": fact("record drift"),
-            }
-            found = baselined.blame(found.model_copy(update=update), subject, cause)
-        elif drift.worst_loss > limit + EPSILON:
-            suite.log.note("drift recorded" if ref or suite.options.update else "drift by documents", **about)
-        elif not ref:
-            suite.log.note("drift", **about)
-    if not suite.options.update and (added := outcome.unrecorded):
-        faults = [*found.faults, fact("queries added", subject=str(subject), queries=added)]
+        if result.held.lines:
+            may_fail = strict or not (commit or suite.options.update)
+            findings.append(_against(suite, subject, today, result, may_fail=may_fail))
+    failures_first = sorted(findings, key=lambda finding: finding.holds)
+    found = failures_first[0] if findings else Finding(subject=str(subject))
+
+    if outcome.unrecorded and not suite.options.update:
+        faults = [*found.faults, fact("queries added", subject=str(subject), queries=outcome.unrecorded)]
         found = found.model_copy(update={"faults": faults, "advice": found.advice or fact("record")})
         return found if found.topic else baselined.blame(found, subject, "labels")
     return found
 
 
-def _code(suite: Suite, subject: Subject) -> str | None:
-    scorer = suite.runs.system(subject.scorer).scorer
-    parts = (
-        [part.dependencies(fetch=False) for part in scorer.leaves().values() if part.is_code]
-        if scorer
-        else []
-    )
-    files = [path for each in parts if each for path in each.files.values() if path.suffix == ".py"]
-    return digest(sorted(content_hash(path, suite.cache) for path in files))[:12] if files else None
+def _measure(suite: Suite, subject: Subject, output: Output) -> Unlabelled:
+    rankings = baselined.rankings(suite, subject, "drift", output, [NDCG_10])
+    retrieves = suite.runs.system(subject.scorer).retrieves
+    corpus = CorpusIndex(rankings.corpus, output, own_chunks=retrieves)
+    lists = output.candidates
+    origin: dict[str, Any] = {"first_stage": lists.first_stage, "documents": lists.documents}
+    # Where every candidate's score is stored, the scores alone show that the documents are the cause.
+    stores_every_score = not output.cuts and all(len(ranking.ids) <= DEPTH for ranking in output.run.values())
+    if suite.options.update and not (_has_own_stage(suite, subject) and stores_every_score):
+        origin["corpus"] = corpus.listing()
+    rankings.header = rankings.header.model_copy(update=origin)
+    return Unlabelled(rankings, corpus, rankings.key, rankings.header, suite.options.update)
 
 
-def _orders(today: Rankings, compared: Compared, name: str) -> tuple[list[Hashable], list[Hashable]]:
-    """The stored ranking and today's, with swaps within noise undone, and each passage known by its text."""
-    line, now = compared.lines[name], compared.settled.now.run.get(name)
-    stored = dict(
-        zip(
-            line.ids,
-            line.texts.split() if len(line.texts.split()) == len(line.ids) else line.ids,
-            strict=True,
-        )
-    )
-    hashed = stored != dict(zip(line.ids, line.ids, strict=True))
-    ours = {doc: today.text_hash(doc) if hashed else doc for doc in (now.ids if now else ())}
-    return list(stored), as_known_to(stored, ours)
+def _against(
+    suite: Suite, subject: Subject, today: Unlabelled, result: Result[Compared], *, may_fail: bool
+) -> Finding:
+    """Return the finding against one baseline. Drift that does not fail is logged."""
+    limit, commit = suite.settings.drift.max_worst_loss, result.reference.commit
+    every_shift = shifts.shifts(result.held)
+    drift = Drift.of(every_shift)
+    about: dict[str, Any] = {
+        "subject": str(subject),
+        "limit": limit,
+        "drift": drift.model_dump(),
+        "base": commit,
+    }
+    found = Finding(subject=str(subject), figures=drift.model_dump(exclude={"moved_most", "queries"}))
+    if drift.worst_loss <= limit + EPSILON:
+        if not commit:
+            suite.log.note("drift", **about)
+        return found
+    if not may_fail:
+        suite.log.note("drift recorded", **about)
+        return found
+
+    unexcused = _unexcused(suite, subject, today, result, every_shift)
+    counted = Drift.of(unexcused.shifts)
+    if counted.worst_loss <= limit + EPSILON:
+        suite.log.note("drift by documents", **about)
+        return found
+    details = baselined.differences_from(today.rankings, result)
+    details += baselined.changed_packages(result.reference.baseline.header)
+    if result.reference.baseline.header.documents != today.header.documents:
+        details.append(fact("documents do not explain"))
+    worst = {name: unexcused.shifts[name].worst_loss for name in counted.moved_most[:_SHOWN]}
+    failure = {
+        "faults": [fact("drifted", **about | {"drift": counted.model_dump()}, cause=unexcused.cause)],
+        "moved": shifts.moved(today.rankings, result.held, worst, show_text=suite.show_text),
+        "details": details,
+        "advice": fact("record drift"),
+    }
+    return baselined.blame(found.model_copy(update=failure), subject, unexcused.cause)
 
 
-def _shifts(today: Rankings, compared: Compared, *, common: bool = False) -> dict[str, Shift]:
-    """With `common`, among the passages that both rankings have."""
-    shifts = {}
-    for name in compared.lines:
-        before, now = _orders(today, compared, name)
-        if common:
-            before, now = [doc for doc in before if doc in now], [doc for doc in now if doc in before]
-        shifts[name] = Shift.of(before, now)
-    return shifts
-
-
-def _blame(
-    suite: Suite, subject: Subject, today: Rankings, result: Result[Compared], shifts: dict[str, Shift]
-) -> tuple[str, dict[str, Shift]]:
-    """The cause, and the drift that is held to the limit. Changed documents excuse only what they could do."""
-    lists, compared = suite.lists.unlabelled(subject.source), result.held
-    system, changed = suite.runs.system(subject.scorer), lists.changed if lists else ""
+def _unexcused(
+    suite: Suite, subject: Subject, today: Unlabelled, result: Result[Compared], every_shift: dict[str, Shift]
+) -> Unexcused:
+    system, stored = suite.runs.system(subject.scorer), result.reference.baseline.header
     itself = "pipeline" if system.retrieves else "scorer" if system.reranks else "first stage"
-    if baselined.differences_from(today, result):
-        return itself, shifts
-    if lists and (lists.changes or changed == "first stage"):
-        return "first stage", shifts
-    if changed != "documents" or result.reference.baseline.header.code != today.header.code:
-        return itself, shifts
-    if system.scorer and system.scorer.traits.pointwise and not system.retrieves:
-        # Other documents cannot change the order in which such a scorer puts two that stayed.
-        return "scorer", _shifts(today, compared, common=True)
-    return "documents", dict.fromkeys(shifts, Shift.of([], []))
+    if baselined.differences_from(today.rankings, result):
+        return Unexcused(every_shift, itself)
+    if stored.first_stage != today.header.first_stage:
+        return Unexcused(every_shift, itself if system.retrieves else "first stage")
+    if itself == "scorer":
+        pointwise = system.scorer is None or system.scorer.traits.pointwise
+        if not scores_agree(today.rankings, result.held, pointwise=pointwise):
+            return Unexcused(every_shift, "scorer")
+
+    own_stage = _has_own_stage(suite, subject)
+    cause = itself if system.retrieves or own_stage else "first stage"
+    # Candidates that come with the queries are the whole corpus, so any change of them would look like its own.
+    if stored.documents == today.header.documents or suite.plan.sources[subject.source].kind == "given":
+        return Unexcused(every_shift, cause)
+    if own_stage and not system.reranks:
+        return Unexcused(dict.fromkeys(every_shift, shifts.UNMOVED), cause)
+    changed = ChangedPassages(today.rankings, result.held, stored, today.corpus)
+    what_is_left = changed.behind_own_stage if own_stage else changed.of_the_others
+    return Unexcused({name: what_is_left(name) for name in every_shift}, cause)
+
+
+def _has_own_stage(suite: Suite, subject: Subject) -> bool:
+    """Whether rankgate finds the candidates, so that only its settings and the documents can change them."""
+    retrieves = suite.runs.system(subject.scorer).retrieves
+    return not retrieves and suite.plan.sources[subject.source].kind in _OWN_STAGES
 
 
 def _gone(suite: Suite, subject: Subject, result: Result[Compared]) -> list[str]:
-    """The stored queries that no gate watches now. One that has got a label is watched by the others."""
-    labelled = {short_hash(each.query.text) for each in suite.lists.of(subject.source).lists.values()}
+    """Return the stored queries that no gate watches now. One that has got a label is watched by the others."""
+    labelled = suite.runs.questions(subject.source, "quality")
     stored = result.reference.baseline.lines.items()
-    return [name for name, line in stored if name not in result.held.lines and line.text not in labelled]
-
-
-def _moved(today: Rankings, compared: Compared, name: str, shift: Shift, show_text: bool) -> Moved:
-    """The passage whose fall could cost most, and its ranks."""
-    before, now = _orders(today, compared, name)
-    rank = {doc: place for place, doc in enumerate(now, 1)}
-    doc = max(before[:TOP], key=lambda d: discount(before.index(d) + 1) - discount(rank.get(d, math.inf)))
-    candidates = today.output.candidates
-    return Moved(
-        query=name,
-        metric=str(NDCG_10),
-        before=0.0,
-        now=-shift.worst_loss,
-        moves=[Move(str(doc), before.index(doc) + 1, rank.get(doc))],
-        text=candidates.lists[name].query.text[:200] if show_text else "",
-        labelled=False,
-    )
+    return [name for name, line in stored if name not in result.held.lines and not labelled.id_of(line.text)]
 
 
 GATE = Gate(

@@ -23,7 +23,10 @@ RECALL = Metric("recall")
 
 def measure(suite: Suite, subject: Subject) -> Rankings:
     limits = partial(_figures, suite.settings.quality.max_mean_drop)
-    return Rankings(subject.key("recall"), Header(), suite.runs.output(subject), [RECALL], limits, depth=0)
+    output = suite.runs.output(subject)
+    header = Header(packages=baselined.packages(suite, subject))
+    corpus = partial(suite.lists.corpus, subject.source)
+    return Rankings(subject.key("recall"), header, output, [RECALL], limits, depth=0, corpus=corpus)
 
 
 def _figures(limit: float, compared: Compared) -> Iterator[Figure]:

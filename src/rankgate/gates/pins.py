@@ -25,22 +25,23 @@ ROUNDING = 1e-6
 
 def stated_floor(suite: Suite, pin: Pin, candidates: Candidates) -> float | None:
     """A known failure with no floor of its own is one that the first stage does better."""
-    if pin.query not in candidates.lists:
+    query = candidates.todays_id(pin.query)
+    if query not in candidates.lists:
         cause = f"the pinned query '{pin.query}' is not a judged query of the dataset"
         raise RankgateError(
             cause, suggest(pin.query, candidates.lists), path=relative(suite.root / PINS_FILE)
         )
     if pin.floor is None and pin.known_failure:
-        one = candidates.only([pin.query])
+        one = candidates.only([query])
         return evaluate(one.floor, one.labels, [pin.metric]).mean(pin.metric)
     return pin.floor
 
 
 def judge(suite: Suite, case: tuple[Subject, Pin]) -> Finding:
     subject, pin = case
-    floor, pins = stated_floor(suite, pin, suite.lists.of(subject.source)), suite.plan.pins(subject)
-    output = suite.runs.output(subject, [each.query for each in pins])
-    output = output.on(output.candidates.only([pin.query]))
+    lists, pins = suite.lists.of(subject.source), suite.plan.pins(subject)
+    floor = stated_floor(suite, pin, lists)
+    output = suite.runs.output(subject, [lists.todays_id(each.query) for each in pins]).only(pin.query)
     same = [each for each in pins if each.query == pin.query]
     metrics = list(dict.fromkeys([suite.plan.metrics[0], *(each.metric for each in same)]))
 

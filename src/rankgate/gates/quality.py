@@ -6,18 +6,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from rankgate.data.slices import slice_code
 from rankgate.errors import RankgateError
-from rankgate.gates import baselined, context
+from rankgate.gates import baselined, context, shifts
 from rankgate.gates.baselined import figure
 from rankgate.gates.gate import Case, Gate
 from rankgate.metrics.evaluate import evaluate
-from rankgate.metrics.measures import ANSWERED, Metric
+from rankgate.metrics.measures import ANSWERED, NDCG_10, Metric
 from rankgate.runs import Ranking, Run
-from rankgate.stats.comparison import EPSILON, Comparison
+from rankgate.stats.comparison import EPSILON, Change, Comparison
 from rankgate.stats.figures import Figure, Loss
 from rankgate.stats.scorecards import Scorecard, floor_and_ceiling
-from rankgate.store.baselines import Outcome
-from rankgate.store.rankings import Compared, Rankings, short_hash
+from rankgate.store.measurement import Outcome
+from rankgate.store.rankings import Compared, Rankings
 from rankgate.suite import kept, standings
 from rankgate.suite.latest import Latest
 from rankgate.suite.plan import Subject
@@ -54,22 +55,24 @@ def _figures(suite: Suite, subject: Subject, compared: Compared) -> Iterator[Fig
         suite.plan.metrics[0],
     )
     # A slice holds for the queries that it had, too, so that editing a column hides no loss.
-    names = {short_hash(label): label for label in candidates.slices}
+    names = {slice_code(label): label for label in candidates.slices}
     slices: dict[str, list[str]] = defaultdict(list)
     former: dict[str, list[str]] = defaultdict(list)
     for query, line in compared.lines.items():
         for label in candidates.lists[query].query.slices:
-            slices[short_hash(label)].append(query)
+            slices[slice_code(label)].append(query)
         for code in line.slices:
             former[code].append(query)
     groups = [
         *slices.items(),
         *((code, members) for code, members in former.items() if slices.get(code) != members),
     ]
+    scored = sorted(compared.lines.keys() - set(compared.unscored))
     for metric in (
         each for each in compared.real.now.values if each != ANSWERED or each in suite.plan.metrics
     ):
-        yield figure("mean", compared, metric, limits.max_mean_drop, account=metric.key)
+        if scored:
+            yield figure("mean", compared, metric, limits.max_mean_drop, scored, account=metric.key)
         for code, members in groups if metric in limits.metrics else ():
             name = names[code] if slices.get(code) is members else f"{names.get(code, code)}, as it was"
             yield figure(
@@ -86,6 +89,10 @@ def _figures(suite: Suite, subject: Subject, compared: Compared) -> Iterator[Fig
             yield Figure(
                 "query", str(primary), {query: change}, limits.max_query_drop, query, f"{primary.key} alone"
             )
+    if compared.unscored:
+        moves = shifts.shifts(compared, compared.unscored)
+        worst_cases = {query: Change(0.0, -shift.worst_loss) for query, shift in moves.items()}
+        yield Figure("drift", str(NDCG_10), worst_cases, suite.settings.drift.max_worst_loss, sign=-1)
     yield from context.figures(suite.runs.output(subject), compared, limits)
     if suite.runs.system(subject.scorer).retrieves or suite.runs.output(subject).is_the_stage:
         return
@@ -101,7 +108,8 @@ class Quality:
     def __init__(self, suite: Suite, subject: Subject) -> None:
         baselined.require_baseline(suite, subject.key(), str(subject))
         self._suite, self._subject, self._primary = suite, subject, suite.plan.metrics[0]
-        self._today = today = measure(suite, subject)
+        with baselined.naming_packages(suite, subject.key()):
+            self._today = today = measure(suite, subject)
         self._at_base = baselined.base_results(suite, today)
         self._outcome: Outcome[Compared] = baselined.check(suite, subject, today, self._at_base)
         self._floor, self._ceiling = floor_and_ceiling(today.output.candidates, today.metrics)
@@ -127,6 +135,8 @@ class Quality:
         Nor may less reach the LLM, from a system that returns only some passages.
         """
         found = self._finding(lambda loss: loss.kind not in ("mean", "slice", "lift"))
+        if stale := self._answered_by_stale_text(found):
+            found = found.model_copy(update={"details": [*found.details, fact("stale index", queries=stale)]})
         if not (found.losses or self._today.output.candidates.answerable):
             update = {
                 "faults": [fact("nothing answerable", subject=found.subject)],
@@ -157,6 +167,16 @@ class Quality:
         advice = None if found.losses else fact("change limit", marker="quality")
         return found.model_copy(update={"faults": [short], "advice": advice})
 
+    def _answered_by_stale_text(self, found: Finding) -> list[str]:
+        """Return the weakened queries for which the system still returns a quote that the documents lack."""
+        stale = []
+        for name in (name for loss in found.losses if loss.kind == "weakened" for name in loss.names):
+            query = self._today.output.candidates.lists[name].query
+            met = [label.key for label in query.labels.targets if label.passages]
+            if any(key in query.sightings and not query.sightings[key].files for key in met):
+                stale.append(name)
+        return stale
+
     def _finding(self, chosen: Callable[[Loss], bool]) -> Finding:
         found = baselined.ranking_finding(self._suite, self._subject, self._today, self._outcome, chosen)
         return found.model_copy(update={"figures": self._figures})
@@ -167,9 +187,11 @@ class Quality:
         ref = suite.options.base or ""
         snapshot = suite.store.history.at(ref) if ref else None
         if snapshot and (old := suite.store.origins(snapshot).get(today.key)):
-            stored = (each.reference.baseline for each in results if each.reference.origin == ref)
-            if baseline := self._at_base(old) or next(stored, None):
-                return today.against(today.align(baseline)), ref
+            stored = (each.reference.baseline for each in results if each.reference.commit == ref)
+            if live := self._at_base(old):
+                return today.against(today.align(suite.store.without_departed(snapshot, live))), ref
+            if baseline := next(stored, None):
+                return today.against(baseline), ref
         return (results[0].held if self._outcome.stored else None), ""
 
     def _report(self) -> dict[str, float]:

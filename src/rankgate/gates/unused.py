@@ -33,14 +33,12 @@ def judge(suite: Suite, _: None) -> Finding:
         log.note(
             "updated unguarded", file=relative(root / str(key)), lines=dropped, reason=suite.options.reason
         )
+    if not suite.options.update:
+        return Finding()
     frozen = {root / suite.plan.candidates_file(source) for source in suite.plan.sources}
-    read = {root / str(key) for key in store.origins(store.disk).values()}
-    idle = (
-        {*root.glob("fixtures/candidates/*/*.jsonl"), *root.glob("baselines/*/*/*.drift.jsonl")}
-        - frozen
-        - read
-    )
-    for path in sorted(idle) if suite.options.update else ():
+    spent = {root / str(key) for key in store.spent()}
+    unused_lists = set(root.glob("fixtures/candidates/*/*.jsonl")) - frozen
+    for path in sorted(spent | unused_lists):
         if is_ours(path):
             log.edits.append(Edit(name=path.relative_to(root).as_posix(), text=None))
             log.note("updated unused", file=relative(path))

@@ -15,7 +15,7 @@ import pytest
 from rankgate.errors import RankgateError
 from rankgate.gates.registry import GATES
 from rankgate.plugin import fixtures
-from rankgate.plugin.attempts import settle
+from rankgate.plugin.attempts import gates_taken, settle
 from rankgate.plugin.collect import GateModule, suite_of
 from rankgate.privacy import output_aside
 from rankgate.progress import Progress
@@ -38,6 +38,7 @@ class Gates:
             **{name: config.getoption(f"rankgate_{name}") for name in ("update", "record", "base")},
             reason=config.getoption("rankgate_reason").strip(),
             session=getattr(config, "workerinput", {}).get("testrunuid", ""),
+            gating=True,
         )
         for gate in {gate.marker: gate for gate in reversed(GATES) if gate.marker}.values():
             config.addinivalue_line("markers", f"{gate.marker}: rankgate: {gate.about}")
@@ -107,17 +108,22 @@ class Gates:
         """Counts the gates that will not run, in files that pytest passed over too."""
         config, chosen = session.config, {item.nodeid for item in session.items}
         for suite in {suite for item in session.items if (suite := suite_of(item))}:
-            every: set[str] = set()
+            every: dict[str, pytest.Item] = {}
             for module in (module for module in self._modules if module.suite is suite):
                 with suppress(Exception):  # A file that is broken says so when it is asked for.
-                    every |= {item.nodeid for item in module.gates if _is_real(item)}
-            if left_out := len(every - chosen):
+                    every |= {item.nodeid: item for item in module.gates if _is_real(item)}
+            left_out = [item for name, item in every.items() if name not in chosen]
+            for item in left_out:
+                suite.left_out.update(gate.stores for gate in GATES if gate.fixture in gates_taken(item))
+            if left_out:
                 by = (
                     "-m or -k"
                     if config.getoption("markexpr") or config.getoption("keyword")
                     else "the selection"
                 )
-                suite.log.note("left out", gates=left_out, by="--lf" if config.getoption("lf", False) else by)
+                suite.log.note(
+                    "left out", gates=len(left_out), by="--lf" if config.getoption("lf", False) else by
+                )
             start, folder = config.invocation_params.dir, suite.root / "gates"
             if any(folder.is_relative_to((start / argument).resolve()) for argument in config.args):
                 suite.without_gate = {

@@ -9,6 +9,7 @@ from typing import Any, Self
 import pytest
 
 from rankgate.gates.gate import Gate
+from rankgate.gates.limits import with_limits
 from rankgate.gates.quality import Quality
 from rankgate.gates.review import review
 from rankgate.metrics.measures import Metric
@@ -40,7 +41,7 @@ class GateCall:
         try:
             if suite.options.base:
                 suite.once("review", lambda: suite.log.facts.extend(review(suite)))
-            finding = find()
+            finding = with_limits(suite, find())
             attempts.add(self.gate.fixture, finding)
         except BaseException as error:
             attempts.crash = error

@@ -123,13 +123,14 @@ ATTENTION: dict[str, Any] = {
 NOTES: dict[str, Any] = {
     "drift": lambda v: (
         f"{_shown(v)}."
-        if v.drift["worst_loss"]
+        if v.drift["worst_loss"] or v.drift["overlap"] < 1
         else f"{v.subject}: no drift in {queries(v.drift['queries'])} with no label."
     ),
     "drift by documents": lambda v: f"Changed documents moved {_shown(v)}.",
 }
 FAILURES: dict[str, Any] = {
     "drifted": _drifted,
+    "documents do not explain": "The documents changed too, but they cannot be shown to have caused this.",
     "record drift": "Drift may be a gain or a loss; `rankgate label` or `rankgate review` can tell which. If it is "
     "intended, record it; that needs no reason:\n  {pytest} --rankgate-update",
 }

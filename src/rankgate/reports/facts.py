@@ -20,6 +20,7 @@ from rankgate.stats.latency import Ratio
 from rankgate.stats.readings import Reading
 from rankgate.stats.verdict import Inference
 from rankgate.suite.record import Fact, Moved
+from rankgate.systems.packages import MOST_PACKAGES
 from rankgate.words import count, queries, some
 
 
@@ -45,6 +46,7 @@ _STALE = {
 }
 _FILTERS: dict[str, Callable[[Any], str]] = {
     "some": some,
+    "all": ", ".join,
     "queries": lambda value: queries(value if isinstance(value, int) else len(value)),
     "losses": lambda losses: in_short([Loss.model_validate(each) for each in losses]),
     "ratio": lambda value: str(Ratio.model_validate(value)),
@@ -132,7 +134,9 @@ def _base(v: Any) -> str:
     return f" --rankgate-base {v.base}" if getattr(v, "base", None) else ""
 
 
+_WHY = "--rankgate-update --rankgate-reason 'why it is acceptable'"
 _LOWERED = "Lowered the {part} baseline of {subject}: {losses:losses}. Reason: {reason}"
+_LIMITS_LOWERED = "Loosened the limits: {changes:all}. Reason: {reason}"
 _CHANGE = "{before} -> {now}{changes:aside}"
 WORDS: dict[Section | None, dict[str, str | Callable[[Any], str]]] = {
     Section.ATTENTION: {
@@ -144,10 +148,11 @@ WORDS: dict[Section | None, dict[str, str | Callable[[Any], str]]] = {
         "default changed": "Changed the default of profile {profile}: " + _CHANGE + ".",
         "flipped": _flipped,
         "flipped with no adopt": "Changed the default of profile {profile} with no adopt: " + _CHANGE + ".",
-        "loosened": "Loosened: {setting} {before} -> {now}.",
+        "limits lowered": _LIMITS_LOWERED,
+        "updated limits lower": _LIMITS_LOWERED,
+        "loosened": "Loosened: {change}.",
+        "limit holds": "Not recorded: {change}. A stored limit holds until an update with a reason loosens it.",
         "no longer gated": "Loosened: the {what} {name} is no longer gated.",
-        "expectation loosened": "Loosened: the expectation of {scorer} over {over} on {metric} was changed or removed.",
-        "pin loosened": "Loosened: the pin {query} was lowered, marked as a known failure or removed.",
         "now recorded": "Loosened: {scorer} is now recorded, and no longer runs here.",
         "wider allowance": "{subject}: its noise is now {now:g}, but its baseline's holds until a reason widens it.",
         "default is stale": "The decision behind profile {profile}'s default is stale: {why:stale}. "
@@ -157,14 +162,15 @@ WORDS: dict[Section | None, dict[str, str | Callable[[Any], str]]] = {
         "base cannot run": "{subject} cannot run at {base} ({cause}), so only that commit's baselines hold.",
         "new scorer": "{scorer} did not run at {base}, so its latency was not compared.",
         "new subject": "{subject} is new since {base}, so it was not compared.",
-        "dependencies changed": "Dependencies may have changed ({files:some}), but both sides ran with those "
-        "installed here. To compare them too: rankgate diff REF --base-python PYTHON.",
+        "dependencies changed": "Dependencies may have changed ({files:some}), but whatever ran live, on "
+        "either side, used those installed here. To compare them too: rankgate diff REF --base-python PYTHON.",
         "ignored files": "Files that git ignores are the same for both sides, and so not compared: {files:some}.",
     },
     Section.UPDATED: {
         "nothing updated": "Nothing was written: an update is applied whole or not at all.",
         "updated lists": "Froze the candidates of {queries:queries} for {source}{changes:aside}.",
         "updated baseline": _updated,
+        "updated limits": "Recorded the limits in {file}",
         "updated recording": "Recorded {file}",
         "updated default": "Accepted {name} as the default of profile {profile}.",
         "updated unused": "Removed {file}, which no gate uses.",
@@ -179,6 +185,8 @@ WORDS: dict[Section | None, dict[str, str | Callable[[Any], str]]] = {
         "lists changed": "{source}: the {changed} changed{changes:aside}, so today's lists were used. An update "
         "freezes them.",
         "baseline elsewhere": "{subject} is held to {file}, which was renamed or deleted. An update records it again.",
+        "lines elsewhere": "{subject}: {queries:queries} moved here or lost a line, and each is held to its last "
+        "result. An update records them again.",
         "gain": "{subject}: baseline out of date, as {metric} rose by {gain:.4f}. Keep the gain with "
         "`{pytest} --rankgate-update`.",
         "forgiven": _forgiven,
@@ -193,6 +201,8 @@ WORDS: dict[Section | None, dict[str, str | Callable[[Any], str]]] = {
         "replayed": lambda v: (
             f"{v.subject} is replayed from recorded scores{v.made_with and ', made with '}{v.made_with}."
         ),
+        "packages absent": "{scorer} depends on {packages:some}, not installed here, so its recording could not be "
+        "checked against that.",
         "recorded": "{scorer} is recorded: latency and invariants not measured.",
         "reused": lambda v: (
             f"{v.subject}: {count(v.scores, 'score')} from the cache, up to {_age(v.seconds)} old."
@@ -239,6 +249,13 @@ WORDS: dict[Section | None, dict[str, str | Callable[[Any], str]]] = {
         "pinned because": "Pinned because: {note}",
         "settings differ": "Settings that differ from the baseline's: {changes:some}",
         "stage differs": "Settings that differ from the frozen lists': {changes:some}",
+        "packages differ": lambda v: (
+            f"Packages that differ from the baseline's: {some(v.changes, MOST_PACKAGES)}."
+        ),
+        "stale index": "It still returns a quote that the documents no longer hold ({queries:some}), so its index may "
+        "be stale.",
+        "own labels": "{scorer} cannot be shown to meet its expectation over {over}: it made some of the labels.",
+        "other labels": "Label with another judge, or give the expectation `datasets` that it did not label.",
         "weights differ": "The weights behind this model's name are not the baseline's ({before} -> {now}). Set "
         "`revision` to have the same ones everywhere.",
         "uncut": "The baseline is from a release that cut passages to 2,000 characters unasked. To keep that, add "
@@ -266,11 +283,15 @@ WORDS: dict[Section | None, dict[str, str | Callable[[Any], str]]] = {
         "  {pytest} --rankgate-update --rankgate-reason 'the first baseline'",
         "record": "Record them; that needs no reason:\n  {pytest} --rankgate-update",
         "change limit": lambda v: (
-            f"Fix it, or change the limit in suite.yaml. Then:\n  {v.pytest} -m {v.marker}{_base(v)}"
+            f"Fix it, or change the limit in suite.yaml and record why:\n  {v.pytest} -m {v.marker} {_WHY}{_base(v)}"
         ),
-        "change pin": "Fix the scorer, or change the pin in {file}. Then:\n  {pytest} -m pinned",
-        "change expectation": "Fix the scorer, or change the expectation in suite.yaml. Then:\n"
-        "  {pytest} -k expectation",
+        "change pin": "Fix the scorer, or change the pin in {file} and record why:\n  {pytest} -m pinned "
+        + _WHY,
+        "change expectation": "Fix the scorer, or change the expectation in suite.yaml and record why:\n"
+        "  {pytest} -k expectation " + _WHY,
+        "restore limit": lambda v: (
+            f"Put the limits back, or record why they may be looser:\n  {v.pytest} {_WHY}{_base(v)}"
+        ),
         "decide": 'Change it back, or measure it (adding --overrule "why" to flip without an adopt):\n'
         "  {command} --record",
         "check": lambda v: f"Fix the scorer, then:\n  {rankgate_command(Path(), 'check', v.scorer)}",
@@ -278,11 +299,11 @@ WORDS: dict[Section | None, dict[str, str | Callable[[Any], str]]] = {
         "baselines too.",
         "guard again": lambda v: (
             "Name their scorer, dataset, pin or probe in the suite again, or drop them:\n"
-            f"  {v.pytest} --rankgate-update --rankgate-reason 'why it is acceptable'{_base(v)}"
+            f"  {v.pytest} {_WHY}{_base(v)}"
         ),
         "fix or give a reason": lambda v: (
             f"Fix the {v.cause} and run the gates again. If the loss is intended, record it:\n"
-            f"  {v.pytest} --rankgate-update --rankgate-reason 'why it is acceptable'{_base(v)}"
+            f"  {v.pytest} {_WHY}{_base(v)}"
         ),
     },
 }

@@ -25,13 +25,16 @@ def headline(loss: Loss, subject: str) -> str:
         "weakened": f"For {many} of {subject}, a label was removed or weakened, or its quote is no longer in "
         f"the documents: {names}",
         "noise": f"The allowance for noise of {subject} is wider: {loss.before or 'default'} -> {loss.now:g}",
+        "drift": f"Queries of {subject} have drifted, and their stored rankings cannot be scored under their first "
+        f"labels. At worst that costs {loss.now:.4f} {loss.measure}; the limit is {loss.limit:g}",
+        "loosened": f"Limits are looser than those that were recorded: {some(loss.names, 20)}",
         "unguarded": f"No gate uses these baselines: {some(loss.names, 20)}",
         "unknown": f"Git cannot tell whether {subject} had a baseline, so this could hide a loss",
     }[loss.kind]
 
 
 def figures(loss: Loss) -> str:
-    has_figures = loss.measure and loss.kind not in ("query", "unanswered")
+    has_figures = loss.measure and loss.kind not in ("query", "unanswered", "drift")
     return f"baseline {loss.before:.4f}   now {loss.now:.4f}   limit {loss.limit:.4f}" if has_figures else ""
 
 
@@ -52,6 +55,8 @@ def _short(loss: Loss) -> str:
         "removed": f"{many} removed ({names})",
         "weakened": f"the labels of {many} ({names})",
         "noise": f"the allowance for noise, {loss.before or 'default'} -> {loss.now:g}",
+        "drift": f"drift that costs up to {loss.now:.4f} {loss.measure}",
+        "loosened": f"the limits {some(loss.names, 20)}",
         "unguarded": f"{names or 'all of it'} no longer guarded",
         "unknown": "what git could not tell",
     }.get(loss.kind, change)

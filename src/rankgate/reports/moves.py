@@ -29,8 +29,11 @@ def _query(moved: Moved) -> list[str]:
         return [f'{" " * indent}"{excerpt(text, 76 - indent)}"'] if text else []
 
     if not moved.labelled:
-        (move,) = moved.moves
-        fell = f"    {move.doc}, {_ranks(move)}"
+        fell = (
+            f"    {moved.moves[0].doc}, {_ranks(moved.moves[0])}"
+            if moved.moves
+            else "    it got nothing before"
+        )
         return [f"  {moved.query}  {moved.metric} {moved.now:.3f} at worst", *quoted(moved.text, 4), fell]
     lines = [f"  {moved.query}  {moved.metric} {moved.before:.3f} -> {moved.now:.3f}", *quoted(moved.text, 4)]
     if not moved.in_run:

@@ -22,7 +22,9 @@ LossKind: TypeAlias = Literal[
     "context",
     "removed",
     "weakened",
+    "drift",
     "noise",
+    "loosened",
     "unguarded",
     "unknown",
 ]
@@ -35,7 +37,7 @@ class Loss(Record):
     measure: str = ""
     """A metric or a probe's figure, as it is written."""
     names: list[str] = []
-    """The queries, or the slice, pin or probe."""
+    """The queries, or the slice, pin or probe; for limits, each with its change."""
     before: float = 0.0
     now: float = 0.0
     limit: float = 0.0

@@ -1,59 +1,154 @@
-"""A baseline under today's names, where queries, passages or files have only been renamed."""
+"""A baseline under today's names, where queries, passages, files or quotes are the same but for those."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from rankgate.data.candidates import CandidateList
-from rankgate.store.baseline import Ranked
+from rankgate.data.candidates import Candidates
+from rankgate.data.dataset import Query
+from rankgate.data.labels import Label
+from rankgate.data.matching import Passages
+from rankgate.files import digest_texts, short_hash
+from rankgate.store.baseline import Baseline, Quote, Ranked
+from rankgate.store.questions import Questions
+
+HASH_DIGITS = 6
+_VERSION_2_DIGITS = 5
 
 
-def under_todays_ids(lines: Mapping[str, Ranked], texts: Mapping[str, str]) -> dict[str, Ranked]:
-    """A query is known by its text. `texts` has today's hashes, by id."""
-    aligned = {name: line for name, line in lines.items() if line.text in ("", texts.get(name))}
-    free = {text: name for name, text in texts.items() if name not in aligned}
-    moved = {old: free.pop(line.text, "") for old, line in lines.items() if old not in aligned}
-    taken = set(moved.values())
-    for old, new in moved.items():
-        name = new or (f"{old} (earlier)" if old in taken else old)
-        aligned[name] = lines[old].model_copy(update={"query": name})
-    return aligned
+def passage_hash(text: str) -> str:
+    """A passage is known by its words, so white space makes no other one."""
+    return digest_texts([" ".join(text.split())])[:HASH_DIGITS]
 
 
-def with_todays_passages(line: Ranked, today: CandidateList, text_hash: Callable[[str], str]) -> Ranked:
-    """A passage is known by its text, and a label for a file or an id by the passages that meet it."""
-    stored = dict(zip(line.ids, line.texts.split(), strict=False))
-    labels = {label.key: label for label in today.query.labels.each() if label.grade > 0}
-    gone = {doc: text for doc, text in stored.items() if text_hash(doc) != text}
-    if line.labels is None or not (gone or line.labels.keys() - labels.keys()):
-        return line
-    free = {text_hash(doc): doc for doc in reversed(today.ids) if doc not in stored or doc in gone}
-    ids = [free.pop(gone[doc], doc) if doc in gone else doc for doc in line.ids]
-    # An id that is a label stays one, whatever its text; and no two places may end up with one id.
-    if len(set(ids)) < len(ids) or any(
-        old != new and old in labels for old, new in zip(line.ids, ids, strict=True)
-    ):
-        ids = line.ids
-    keys: dict[str, str] = {}
-    rank = dict(zip(ids, line.ranks, strict=True))
-    for old in (key for key in line.labels if key not in labels and not key.startswith("quote:")):
-        met = line.met.get(
-            old, [place for place, doc in zip(line.ranks, line.ids, strict=True) if doc == old]
-        )
-        for new in (key for key in labels if key not in line.labels and key not in keys.values()):
-            same = sorted(rank[doc] for doc in labels[new].passages if doc in rank) == met
-            if same and not new.startswith("quote:") and (met or _stem(old) == _stem(new)):
-                keys[old] = new
-                break
-    renamed = {
-        "ids": ids,
-        "labels": {keys.get(key, key): grade for key, grade in line.labels.items()},
-        "met": {keys.get(key, key): ranks for key, ranks in line.met.items()},
-        "absent": [keys.get(key, key) for key in line.absent],
-        "by_model": [keys.get(key, key) for key in line.by_model],
-    }
-    return line.model_copy(update=renamed)
+class Aligner:
+    """Holds what today's lists are called."""
+
+    def __init__(self, candidates: Candidates, corpus: Callable[[], Passages]) -> None:
+        """`corpus` reads all passages, which is only needed when a quote has been replaced."""
+        self._candidates = candidates
+        self._corpus = corpus
+        self._hashes: dict[str, str] = {}
+        self.questions = Questions({name: each.query.text for name, each in candidates.lists.items()})
+
+    def text_hash(self, doc: str) -> str:
+        """Return the hash of one of today's passages, or nothing for one that no list has."""
+        if doc not in self._hashes:
+            text = self._candidates.passages.get(doc)
+            self._hashes[doc] = "" if text is None else passage_hash(text)
+        return self._hashes[doc]
+
+    def align(self, baseline: Baseline, *, by_id: bool = False) -> Baseline:
+        """With `by_id`, as for pins, no line is given to a query of another id."""
+        lines = {name: self._with_todays_question(line) for name, line in baseline.lines.items()}
+        if not by_id:
+            lines = self._under_todays_ids(lines)
+        for name, line in lines.items():
+            if name in self._candidates.lists and line.labels is not None:
+                lines[name] = self._with_todays_labels(self._with_todays_passages(line), line)
+        return replace(baseline, lines=lines)
+
+    def _with_todays_question(self, line: Ranked) -> Ranked:
+        text = self.questions.todays_hash(line.text)
+        return line if text == line.text else line.model_copy(update={"text": text})
+
+    def _under_todays_ids(self, lines: Mapping[str, Ranked]) -> dict[str, Ranked]:
+        """A query is known by its text."""
+        texts = self.questions.hashes
+        aligned = {name: line for name, line in lines.items() if line.text in ("", texts.get(name))}
+        free = {text: name for name, text in texts.items() if name not in aligned}
+        moved = {old: free.pop(line.text, "") for old, line in lines.items() if old not in aligned}
+        taken = set(moved.values())
+        for old, new in moved.items():
+            name = new or (f"{old} (earlier)" if old in taken else old)
+            aligned[name] = lines[old].model_copy(update={"query": name})
+        return aligned
+
+    def _with_todays_passages(self, line: Ranked) -> Ranked:
+        """A passage is known by its text."""
+        today = self._candidates.lists[line.query]
+        hashes = line.texts.split()
+        if hashes and len(hashes[0]) == _VERSION_2_DIGITS:
+            hashes = self._from_version_2(line, hashes)
+            line = line.model_copy(update={"texts": " ".join(hashes)})
+        stored = dict(zip(line.ids, hashes, strict=False))
+        gone = {doc: text for doc, text in stored.items() if self.text_hash(doc) != text}
+        if not gone:
+            return line
+        free = {self.text_hash(doc): doc for doc in reversed(today.ids) if doc not in stored or doc in gone}
+        ids = [free.pop(gone[doc], doc) if doc in gone else doc for doc in line.ids]
+
+        # An id that is a label stays one, whatever its text; and no two places may end up with one id.
+        labels = _relevant_labels(today.query)
+        renames_a_label = any(old != new and old in labels for old, new in zip(line.ids, ids, strict=True))
+        if renames_a_label or len(set(ids)) < len(ids):
+            return line
+        return line.model_copy(update={"ids": ids})
+
+    def _from_version_2(self, line: Ranked, hashes: list[str]) -> list[str]:
+        """Version 2 hashed white space too. Passages that are still the same to the letter get today's hash."""
+        passages = self._candidates.passages
+        docs = [doc for doc in {*line.ids, *self._candidates.lists[line.query].ids} if doc in passages]
+        todays = {digest_texts([passages[doc]])[:_VERSION_2_DIGITS]: self.text_hash(doc) for doc in docs}
+        return [todays.get(stored, stored) for stored in hashes]
+
+    def _with_todays_labels(self, line: Ranked, as_stored: Ranked) -> Ranked:
+        """Give each stored label that is gone the key of a new one that asks for no less."""
+        stored = line.labels or {}
+        labels = _relevant_labels(self._candidates.lists[line.query].query)
+        keys: dict[str, str] = {}
+        for old in [key for key in stored if key not in labels]:
+            for new in [key for key in labels if key not in stored and key not in keys.values()]:
+                if _is_quote(old) != _is_quote(new):
+                    continue
+                if _is_quote(old):
+                    succeeds = self._quote_succeeds(line, old, new)
+                else:
+                    succeeds = _is_renamed(line, as_stored, old, labels[new])
+                if succeeds:
+                    keys[old] = new
+                    break
+        if not keys:
+            return line
+        renamed = {
+            "labels": {keys.get(key, key): grade for key, grade in stored.items()},
+            "met": {keys.get(key, key): ranks for key, ranks in line.met.items()},
+            "absent": [keys.get(key, key) for key in line.absent],
+            "by_model": [keys.get(key, key) for key in line.by_model],
+        }
+        return line.model_copy(update=renamed)
+
+    def _quote_succeeds(self, line: Ranked, old: str, new: str) -> bool:
+        """Whether the new quote contains the old one, or has taken its place in the same file."""
+        if old not in line.quotes:
+            return False
+        quote: Quote = line.quotes[old]
+        query = self._candidates.lists[line.query].query
+        if quote.trace.is_in(old, [label.quote for label in query.stated if label.key == new]):
+            return True
+        files = query.sightings[new].files if new in query.sightings else []
+        if set(quote.files).isdisjoint(short_hash(file) for file in files):
+            return False
+        return not quote.trace.is_in(old, self._corpus().texts.values())
+
+
+def _relevant_labels(query: Query) -> dict[str, Label]:
+    return {label.key: label for label in query.labels.each() if label.grade > 0}
+
+
+def _is_quote(key: str) -> bool:
+    return key.startswith("quote:")
+
+
+def _is_renamed(line: Ranked, as_stored: Ranked, old: str, new: Label) -> bool:
+    """A label for a file or an id is known by the stored passages that meet it."""
+    by_id = [rank for rank, doc in zip(as_stored.ranks, as_stored.ids, strict=True) if doc == old]
+    met = line.met.get(old, by_id)
+    meeting = set(new.passages)
+    met_today = [rank for rank, doc in zip(line.ranks, line.ids, strict=True) if doc in meeting]
+    return met_today == met and (bool(met) or _stem(old) == _stem(new.key))
 
 
 def _stem(key: str) -> str:

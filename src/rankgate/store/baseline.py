@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+from rankgate.data.traces import Trace
 from rankgate.files import digest
 from rankgate.runs import Ranking
 from rankgate.stats.figures import Loss
@@ -42,8 +43,13 @@ class EarlyReason(Record):
 class Header(Record):
     settings: dict[str, Any] = {}
     weights: str | None = None
-    code: str | None = None
-    """For drift, a hash of the user's Python files."""
+    packages: dict[str, str] | None = None
+    """The versions of those that the system imported. They explain a failure, and cause none."""
+    first_stage: str | None = None
+    documents: str | None = None
+    """For drift: with `first_stage`, hashes of what the lists were made from."""
+    corpus: str | None = None
+    """For drift, where a passage may be new to a ranking though its document is not: each passage's hash."""
     allowance: float | None = None
     """The gap between scores that counts as noise, where it is stated or was measured."""
     formerly: list[str] | None = None
@@ -52,6 +58,23 @@ class Header(Record):
     """Version 1 kept its reasons here. Later ones have files of their own."""
     migrated: bool | None = None
     """Read from version 1, which recorded no allowance, and a cut that the scorer's file may not state."""
+    from_version: int | None = None
+    """Set where it is read from an earlier version, which kept `first_stage` and `documents` with the lists."""
+
+    @property
+    def basis(self) -> tuple[object, ...]:
+        """What later runs rely on. A change of anything else is no cause to write the file again."""
+        if self.documents is None:
+            return (self.allowance,)
+        return self.allowance, self.first_stage, self.documents, self.corpus, self.settings, self.weights
+
+
+class Quote(NamedTuple):
+    """What is kept of a quote, to tell later whether a new one has taken its place."""
+
+    trace: Trace
+    files: list[str]
+    """Hashes of the files that held it word for word."""
 
 
 class Ranked(Record):
@@ -69,6 +92,8 @@ class Ranked(Record):
     """How much text was returned, for a system that returns less than it was given."""
     texts: str = ""
     """A short hash of each passage's text."""
+    homes: str = ""
+    """For a pipeline's drift: for each passage, the hashes of the corpus's passages that it overlaps."""
     text: str = ""
     """A hash of the query's text."""
     slices: list[str] = []
@@ -76,6 +101,7 @@ class Ranked(Record):
     """The grade of each relevant label, by its key. Version 1 did not record them."""
     met: dict[str, list[int]] = {}
     """For quotes and files: the ranks of the passages that meet each."""
+    quotes: dict[str, Quote] = {}
     absent: list[str] = []
     """Quotes and files that the documents did not hold."""
     by_model: list[str] = []
@@ -84,6 +110,8 @@ class Ranked(Record):
     """The scale of the scorer's scores, as a `Tolerance` has it."""
     owed: dict[str, float] = {}
     """For each figure that has fallen within its limit: this query's part of the fall."""
+    moved_from: str = ""
+    """The baseline that had this query before."""
     hash: str = ""
     """Version 1's hash of the query, its labels and its candidates."""
 
@@ -128,6 +156,7 @@ class Probed(Reading):
 
 
 Line: TypeAlias = Ranked | Probed
+LimitValue: TypeAlias = bool | int | float | str
 
 
 @dataclass(frozen=True)
@@ -148,6 +177,18 @@ class Excuse(Record):
     losses: list[Loss]
     lines: dict[str, tuple[str, float]] = {}
     """The lines that fell or went, each with the level that it had."""
+    limits: dict[str, dict[str, LimitValue | None] | None] = {}
+    """By section, the limits that were loosened, with their new values. None stands for one that was removed."""
+
+    @property
+    def unguards(self) -> bool:
+        return any(loss.kind == "unguarded" for loss in self.losses)
+
+    def lets_go(self, line: str) -> bool:
+        """Whether the line's query was taken out of the gates."""
+        if self.unguards:
+            return line in self.lines
+        return any(loss.kind == "removed" and line in loss.names for loss in self.losses)
 
 
 class Reason(Record):
@@ -172,7 +213,14 @@ def _header_from_1(header: Plain) -> Plain:
     }
 
 
-RANKINGS = Format("rankgate baseline", Header, Ranked, {1: _rankings_from_1}, spaced=True)
+def _rankings_from_2(header: Plain, rows: list[Plain]) -> tuple[Plain, list[Plain]]:
+    """Its shorter hashes stay, as only the texts could renew them. `Questions` and `Aligner` recognise them."""
+    return header | {"from_version": 2}, rows
+
+
+RANKINGS = Format(
+    "rankgate baseline", Header, Ranked, {1: _rankings_from_1, 2: _rankings_from_2}, spaced=True
+)
 PROBES = Format(
     "rankgate probes",
     Header,

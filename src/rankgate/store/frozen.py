@@ -7,10 +7,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rankgate.data.candidates import CandidateList, Candidates, with_unlabelled
-from rankgate.data.dataset import Dataset, Query
+from rankgate.data.dataset import Dataset, DatasetSettings, Query
 from rankgate.files import digest, digest_texts
 from rankgate.stored import Format, Record
 from rankgate.systems.first_stages.stage import FirstStage
@@ -25,8 +25,25 @@ class _Header(Record):
     """How they were cut, to say so if that is what changed."""
     files: dict[str, str] = {}
     """Hashes of the first stage's own runs or weights."""
+    seed: int | None = None
+    """That of the dataset's sample, if it has one."""
     sources: dict[str, str] | None = None
-    """Version 1 had these in their place, the labels among them."""
+    """Version 1 had these in place of `documents` and `files`, the labels among them."""
+
+    @property
+    def first_stage_hash(self) -> str:
+        """A run file is what the user's retriever returned, and so no setting."""
+        weights = {} if self.first_stage.get("kind") == "run" else self.files
+        return digest([self.first_stage, self.chunks, weights])[:12]
+
+
+class Frozen(NamedTuple):
+    """What other files need to know of a file of frozen lists."""
+
+    first_stage: str
+    documents: str
+    seed: int | None
+    queries: set[str]
 
 
 class _Row(Record):
@@ -40,7 +57,16 @@ class _Row(Record):
 _FORMAT = Format("rankgate candidates", _Header, _Row, spaced=True)
 
 
-def thaw(path: Path, dataset: Dataset, stage: FirstStage, chunks: dict[str, int]) -> tuple[Candidates, str]:
+def describe_frozen(path: Path, text: str) -> Frozen:
+    parts = _FORMAT.read_merged(path, text)
+    header = parts[0][0]
+    queries = {row.query for _, rows in parts for row in rows}
+    return Frozen(header.first_stage_hash, header.documents, header.seed, queries)
+
+
+def thaw(
+    path: Path, dataset: Dataset, stage: FirstStage, settings: DatasetSettings
+) -> tuple[Candidates, str]:
     """The frozen lists while their sources are unchanged, and otherwise today's.
 
     Also returns the file's next text, which is empty if it is up to date.
@@ -48,7 +74,9 @@ def thaw(path: Path, dataset: Dataset, stage: FirstStage, chunks: dict[str, int]
     dataset = with_unlabelled(dataset)
     files, description = stage.sources(), stage.description(dataset.language)
     documents = digest_texts(chain.from_iterable(dataset.passages.items()))
-    today = _Header(first_stage=description, documents=documents, chunks=chunks, files=files)
+    chunks = settings.model_dump(include={"chunk_chars", "chunk_overlap"})
+    seed = settings.seed if settings.sample else None
+    today = _Header(first_stage=description, documents=documents, chunks=chunks, files=files, seed=seed)
     parts = _FORMAT.read_merged(path) if path.exists() else []
     header = parts[0][0] if parts else today
     rows = [row for _, part in parts for row in part]
@@ -83,8 +111,15 @@ def thaw(path: Path, dataset: Dataset, stage: FirstStage, chunks: dict[str, int]
         for name, each in sorted(lists.items())
     ]
     text = "" if parts == [(today, now)] else _FORMAT.text(today, now)
-    unlabelled = candidates.unlabelled and replace(candidates.unlabelled, changed=changed, changes=changes)
-    return replace(candidates, changed=changed, changes=changes, unlabelled=unlabelled), text
+    origin: dict[str, Any] = {
+        "changed": changed,
+        "changes": changes,
+        "dropped": sorted(frozen.keys() - lists.keys()),
+        "documents": documents,
+        "first_stage": today.first_stage_hash,
+    }
+    unlabelled = candidates.unlabelled and replace(candidates.unlabelled, **origin)
+    return replace(candidates, unlabelled=unlabelled, **origin), text
 
 
 def first_version_sources(text: str, hashes: Collection[str]) -> dict[str, str]:

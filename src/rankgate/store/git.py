@@ -67,9 +67,22 @@ def text_at(top: Path, commit: str, name: str) -> str:
     return git(top, "cat-file", "--filters", f"{commit}:{name}")
 
 
-def deletions(top: Path, pattern: str) -> list[tuple[list[str], list[str]]]:
-    """The commits that deleted such files, newest first: each one's parents, and the files."""
-    options = ["-m", "--full-history", "--no-renames", "--diff-filter=D", "--name-only", "-z"]
+def changes(top: Path, pattern: str, kinds: str, lines: str = "") -> list[tuple[list[str], list[str]]]:
+    """The commits that changed such files, newest first: each one's parents, and the files.
+
+    `kinds` are git's letters, D for deleted and M for modified. `lines` is a pattern that a changed line must match.
+    """
+    options = [
+        "-m",
+        "--full-history",
+        "--date-order",
+        "--no-renames",
+        f"--diff-filter={kinds}",
+        "--name-only",
+        "-z",
+    ]
+    if lines:
+        options += ["--text", f"-G{lines}"]
     log = git(top, "log", *options, "--no-show-signature", "--format=%x01%P", "--", f":(glob){pattern}")
     entries = (entry.split("\0") for entry in log.split("\1")[1:])
     return [(parents.split(), [name.strip("\n") for name in names if name]) for parents, *names in entries]

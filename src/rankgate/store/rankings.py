@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
+from rankgate.data.dataset import Query
 from rankgate.data.labels import Label, Labels
-from rankgate.files import digest_texts
+from rankgate.data.matching import Passages
+from rankgate.data.slices import slice_code
+from rankgate.data.traces import Trace
+from rankgate.files import short_hash
 from rankgate.metrics.evaluate import Evaluation, evaluate
 from rankgate.metrics.measures import Metric
 from rankgate.runs import Ranking, Run
 from rankgate.stats.comparison import Comparison
+from rankgate.stats.drift import as_known_to
 from rankgate.stats.figures import Figure
-from rankgate.store.aligning import under_todays_ids, with_todays_passages
-from rankgate.store.baseline import Baseline, Header, Key, Ranked
-from rankgate.store.baselines import Held
+from rankgate.store.aligning import Aligner
+from rankgate.store.baseline import Baseline, Header, Key, Quote, Ranked
+from rankgate.store.measurement import Held
 from rankgate.systems.noise import Tolerance, forgive
 from rankgate.systems.system import Output
 
 DEPTH = 30
 """How much of a ranking is stored whole."""
 _NEIGHBOURS = 10
+_MOST_FILES = 10
 _NOTHING = Ranking([], [])
 
 
@@ -34,11 +40,19 @@ class Compared(Held):
     real: Comparison = field(kw_only=True)
     settled: Comparison = field(kw_only=True)
     lines: Mapping[str, Ranked] = field(kw_only=True)
+    unscored: list[str] = field(kw_only=True)
+    """The queries whose stored rankings had no labels, and cannot be scored under today's."""
 
+    text_hash: Callable[[str], str] = field(kw_only=True)
 
-def short_hash(text: str) -> str:
-    """Letter case and white space make no difference."""
-    return digest_texts([" ".join(text.casefold().split())])[:6]
+    def orders(self, name: str) -> tuple[list[Hashable], list[Hashable]]:
+        """Return the stored ranking and today's, with swaps within noise undone, and passages known by their text."""
+        line, now = self.lines[name], self.settled.now.run.get(name, _NOTHING)
+        hashes = line.texts.split()
+        if len(hashes) != len(line.ids):
+            return list(line.ids), list(now.ids)
+        stored = dict(zip(line.ids, hashes, strict=True))
+        return list(stored), as_known_to(stored, {doc: self.text_hash(doc) for doc in now.ids})
 
 
 @dataclass
@@ -55,8 +69,12 @@ class Rankings:
     dropped: Sequence[Metric] = ()
     """Those of `metrics` that are compared one last time, and no longer stored."""
 
+    corpus: Callable[[], Passages] = lambda: Passages({})
+    """Reads all of the dataset's passages."""
+
     def __post_init__(self) -> None:
-        self.text_hash = cache(self._hash_of)
+        self._aligner = Aligner(self.output.candidates, self.corpus)
+        self.text_hash = self._aligner.text_hash
 
     @cached_property
     def evaluation(self) -> Evaluation:
@@ -96,30 +114,26 @@ class Rankings:
         )
 
     def align(self, baseline: Baseline) -> Baseline:
-        lists = self.output.candidates.lists
-        texts = {name: short_hash(each.query.text) for name, each in lists.items()}
-        lines = baseline.lines if self.only else under_todays_ids(baseline.lines, texts)
-        aligned = {
-            name: with_todays_passages(line, lists[name], self.text_hash) if name in lists else line
-            for name, line in lines.items()
-        }
-        return replace(baseline, lines=aligned)
+        return self._aligner.align(baseline, by_id=bool(self.only))
 
     def against(self, baseline: Baseline, *, forgiving: bool = True) -> Compared:
         lists, run = self.output.candidates.lists, self.output.run
         lines: dict[str, Ranked] = {n: line for n, line in baseline.lines.items() if self.only in (None, n)}
-        removed, weakened, unchanged = [], [], {}
+        removed, weakened, unscored, unchanged = [], [], [], {}
         sides: dict[str, tuple[Ranked, Labels, Labels]] = {}
         settled: Run = {}
         allowance = self._allowance(baseline.header)
         for name, line in lines.items():
-            if name not in lists or line.text not in ("", short_hash(lists[name].query.text)):
+            if name not in lists or line.text not in ("", self._aligner.questions.hashes[name]):
                 removed.append(name)
                 continue
             if line.labels is None:
                 then, now, weaker = self._labels_of_first_version(name, line, baseline.sources)
             else:
                 then, now, weaker = self._labels(name, line, line.labels)
+                weaker = weaker or self._lost_from_corpus(name, line, baseline.header)
+                if not (line.labels or _is_graded(now)) and _is_graded(lists[name].query.labels):
+                    unscored.append(name)
             sides[name] = line, then, now
             weakened += [name] if weaker else []
             if name in run:
@@ -148,6 +162,8 @@ class Rankings:
             real=Comparison(before, real),
             settled=Comparison(before, forgiven),
             lines={name: line for name, (line, _, _) in sides.items()},
+            unscored=unscored,
+            text_hash=self.text_hash,
         )
         return replace(compared, figures=list(self.figures(compared)) if sides else [])
 
@@ -161,23 +177,19 @@ class Rankings:
     def _stored_metrics(self) -> list[Metric]:
         return [metric for metric in self.metrics if metric not in self.dropped]
 
-    def _hash_of(self, doc: str) -> str:
-        text = self.output.candidates.passages.get(doc)
-        return "" if text is None else digest_texts([text])[:5]
-
     def _about(self, name: str, ids: Sequence[str]) -> dict[str, Any]:
         """What a line says of its query, its labels and its size."""
-        candidates = self.output.candidates
-        query = candidates.lists[name].query
+        query = self.output.candidates.lists[name].query
         labels = [label for label in query.labels.each() if label.grade > 0]
         rank = {doc: place for place, doc in enumerate(ids, 1)} if query.labels.targets else {}
         met = {t.key: sorted(rank[doc] for doc in t.passages if doc in rank) for t in query.labels.targets}
         return {
-            "text": short_hash(query.text),
-            "slices": sorted(short_hash(label) for label in query.slices),
+            "text": self._aligner.questions.hashes[name],
+            "slices": sorted(slice_code(label) for label in query.slices),
             "labels": {label.key: label.grade for label in sorted(labels)},
             "met": dict(sorted(met.items())),
-            "absent": sorted(label.key for label in labels if candidates.corpus_size and not label.passages),
+            "quotes": _quotes(query),
+            "absent": _absent(query),
             "by_model": sorted(label.key for label in labels if label.key in query.labels.judges),
             "match_all": query.labels.match_all,
             "characters": self.output.characters.get(name, 0) if self.output.cuts else None,
@@ -237,8 +249,7 @@ class Rankings:
         today = {label.key: label for label in labels.each()}
         people = {each.key for each in self.output.candidates.lists[name].query.stated if not each.judge}
         weaker = (line.match_all and not labels.match_all and len(stored) > 1) or any(
-            (key not in today or today[key].grade < grade or self._has_gone(today[key], line))
-            and not (key in line.by_model and key in people)
+            (key not in today or today[key].grade < grade) and not (key in line.by_model and key in people)
             for key, grade in stored.items()
         )
         new = {key for key, label in today.items() if label.grade > 0 and key not in stored}
@@ -261,10 +272,15 @@ class Rankings:
         )
         return _labels_of(targets, labels), labels, weaker
 
-    def _has_gone(self, label: Label, line: Ranked) -> bool:
-        return (
-            bool(self.output.candidates.corpus_size) and not label.passages and label.key not in line.absent
-        )
+    def _lost_from_corpus(self, name: str, line: Ranked, stored: Header) -> bool:
+        """Whether the documents no longer meet a label that they did. A stale index may still return it."""
+        candidates = self.output.candidates
+        if (
+            stored.documents == candidates.documents
+        ):  # Version 2 did not note what a pipeline's corpus lacked.
+            return False
+        absent = _absent(candidates.lists[name].query)
+        return any(key in (line.labels or {}) and key not in line.absent for key in absent)
 
     def _can_take(self, name: str, line: Ranked, new: list[Label]) -> bool:
         """Whether it is known where the stored ranking meets labels that it was not recorded with."""
@@ -306,6 +322,25 @@ class Rankings:
 
 
 _AS_STORED = Labels({})
+
+
+def _is_graded(labels: Labels) -> bool:
+    """Whether any label is relevant, so that one ranking can be better than another."""
+    return any(label.grade > 0 for label in labels.each())
+
+
+def _absent(query: Query) -> list[str]:
+    return sorted(key for key, sighting in query.sightings.items() if not sighting.files)
+
+
+def _quotes(query: Query) -> dict[str, Quote]:
+    quotes = {}
+    for label in query.stated:
+        if label.quote and label.grade > 0:
+            sighting = query.sightings.get(label.key)
+            files = sighting.files[:_MOST_FILES] if sighting and sighting.verbatim else []
+            quotes[label.key] = Quote(Trace.of(label.quote), [short_hash(file) for file in files])
+    return dict(sorted(quotes.items()))
 
 
 def without(labels: Labels, keys: Collection[str]) -> Labels:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from rankgate.errors import RankgateError
 from rankgate.files import open_text
-from rankgate.layout import SUITE_FILE
 from rankgate.store import git
 from rankgate.store.baseline import OLD_CUT, REASONS, Baseline, Excuse, Key, Reason, format_of
-from rankgate.store.frozen import first_version_sources
+from rankgate.store.frozen import Frozen, describe_frozen, first_version_sources
+from rankgate.store.questions import Questions
 
 
 class Wanted(NamedTuple):
@@ -22,6 +22,13 @@ class Wanted(NamedTuple):
 
     settings: Callable[[], dict[str, Any]]
     queries: Callable[[], Collection[str]]
+    """The ids of its dataset's queries, with labels or without."""
+    questions: Callable[[], Questions]
+    """Those that it is to have a line for."""
+    dropped: Callable[[], Collection[str]]
+    """The ids that its dataset has lost since the last update."""
+    searches: Callable[[], object]
+    """Equal for two baselines whose system would be given the same passages for the same query."""
     replaces: str = ""
     lines: Collection[str] | None = None
     """The pins or probes that it is for."""
@@ -32,6 +39,8 @@ class Snapshot:
         self, root: Path, names: Collection[str], read: Callable[[str], str], label: str = ""
     ) -> None:
         self.root, self.names, self.read, self.label = root, names, read, label
+        self.is_old = False
+        """Whether it was found in git's history, and is not the base or a commit that is being built on."""
         self._sides: dict[Key, list[Baseline]] = {}
 
     @classmethod
@@ -53,7 +62,7 @@ class Snapshot:
 
     @cached_property
     def keys(self) -> list[Key]:
-        return sorted(filter(None, (Key.parse(name) for name in self.names)))
+        return sorted(key for name in self.names if (key := Key.parse(name)))
 
     @cached_property
     def reasons(self) -> dict[str, tuple[Reason, list[Excuse]]]:
@@ -61,6 +70,26 @@ class Snapshot:
         return {
             name: REASONS.read(self.root / name, self.read(name)) for name in names if not Key.parse(name)
         }
+
+    def excuses(self, since: Snapshot, baselines: Collection[str]) -> list[Excuse]:
+        """Return what the reasons that are here, and not in the earlier snapshot, allow of these files."""
+        if all(name in since.names for name in self.names):
+            return []
+        later = [entry for file, entry in self.reasons.items() if file not in since.names]
+        found = []
+        for _, excuses in sorted(later, key=lambda entry: entry[0].time):
+            found += [excuse for excuse in excuses if not set(excuse.baselines).isdisjoint(baselines)]
+        return found
+
+    def frozen(self, key: Key) -> Frozen | None:
+        """Return what is known of the lists that were frozen for a baseline's dataset."""
+        with suppress(RankgateError):
+            return describe_frozen(self.root / _frozen_file(key), self.read(_frozen_file(key)))
+        return None
+
+    def frozen_queries(self, key: Key) -> set[str]:
+        frozen = self.frozen(key)
+        return frozen.queries if frozen else set()
 
     def sides(self, key: Key) -> list[Baseline]:
         """The baseline; or two of it, where a merge left two versions of anything."""
@@ -72,7 +101,7 @@ class Snapshot:
             sides = [Baseline(key, parts[0][0], first), Baseline(key, parts[-1][0], last)]
             if len(parts) == 1 and len(last) == len(rows):
                 sides = [Baseline(key, parts[0][0], last, self._sources(key, rows))]
-            self._sides[key] = sides
+            self._sides[key] = [self._with_its_lists(side) for side in sides]
         return self._sides[key]
 
     def origins(
@@ -122,76 +151,20 @@ class Snapshot:
             sum(alike),
         )
 
+    def _with_its_lists(self, baseline: Baseline) -> Baseline:
+        """Version 2 left it to the frozen lists to say what they were made from."""
+        header = baseline.header
+        if header.from_version and not header.documents and (frozen := self.frozen(baseline.key)):
+            origin = {"first_stage": frozen.first_stage, "documents": frozen.documents}
+            return replace(baseline, header=header.model_copy(update=origin))
+        return baseline
+
     def _sources(self, key: Key, rows: list[Any]) -> dict[str, str]:
         if hashes := {getattr(row, "hash", "") for row in rows} - {""}:
             with suppress(RankgateError):
-                return first_version_sources(
-                    self.read(f"fixtures/candidates/{key.dataset}/{key.stage}.jsonl"), hashes
-                )
+                return first_version_sources(self.read(_frozen_file(key)), hashes)
         return {}
 
 
-class History:
-    """What git knows of one suite, wherever in the repository it was."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._snapshots: dict[str, Snapshot | None] = {}
-
-    @cached_property
-    def top(self) -> Path | None:
-        return git.repository_of(self.root)
-
-    @cached_property
-    def folder(self) -> PurePosixPath:
-        return PurePosixPath(self.root.relative_to(self.top or self.root).as_posix())
-
-    def folder_at(self, commit: str) -> PurePosixPath | None:
-        """Where the suite was: here, or else where one has gone from since."""
-        assert self.top
-        if git.files_at(self.top, commit, str(self.folder / SUITE_FILE.as_posix())):
-            return self.folder
-        suites = (re.fullmatch(r"(.*/)?gates/suite\.yaml", name) for name in git.files_at(self.top, commit))
-        gone = [
-            folder for match in suites if match and self._is_ours(folder := PurePosixPath(match[1] or ""))
-        ]
-        return max(gone, key=partial(self._files_in_common, commit), default=None)
-
-    def at(self, ref: str) -> Snapshot | None:
-        """None outside a repository, or with no such commit, or no suite in it."""
-        if ref not in self._snapshots:
-            commit = self.top and git.find_commit(self.top, ref)
-            folder = self.folder_at(commit) if commit else None
-            self._snapshots[ref] = (
-                Snapshot.at(self.root, self.top, commit, folder, ref)
-                if self.top and commit and folder
-                else None
-            )
-        return self._snapshots[ref]
-
-    def before_deletions(self) -> Iterator[tuple[Snapshot, set[str]]]:
-        """The suite before each commit that deleted any of its baselines, newest first, and their names."""
-        if not (self.top and git.find_commit(self.top, "HEAD")):
-            return
-        for parents, names in git.deletions(self.top, "**/baselines/**/*.jsonl"):
-            by_suite: dict[PurePosixPath, set[str]] = {}
-            for before, mark, after in (f"/{name}".rpartition("/baselines/") for name in names):
-                by_suite.setdefault(PurePosixPath(before[1:]), set()).add(mark[1:] + after)
-            for folder, deleted in by_suite.items():
-                for parent in parents if self._is_ours(folder) else ():
-                    snapshot = Snapshot.at(self.root, self.top, parent, folder, parent[:10])
-                    yield snapshot, deleted & set(snapshot.names)
-        if git.is_shallow(self.top):
-            raise git.GitError("git cannot tell whether it had a baseline before", git.UNSHALLOW)
-
-    def _is_ours(self, folder: PurePosixPath) -> bool:
-        assert self.top
-        return folder == self.folder or not (self.top / folder / SUITE_FILE).exists()
-
-    def _files_in_common(self, commit: str, folder: PurePosixPath) -> tuple[int, bool]:
-        """Tells apart two suites that were moved at once."""
-        assert self.top
-        names = (
-            PurePosixPath(name).relative_to(folder) for name in git.files_at(self.top, commit, str(folder))
-        )
-        return sum((self.root / name).exists() for name in names), folder.name == self.folder.name
+def _frozen_file(key: Key) -> str:
+    return f"fixtures/candidates/{key.dataset}/{key.stage}.jsonl"

@@ -6,20 +6,24 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
-from rankgate.files import write_text
+from rankgate.files import open_text, write_text
 from rankgate.stored import Format, Record
 
 # Where two branches add lines in one place, git keeps both; the readers take repeated lines as two sides.
-_MERGE_RULES = {
-    "baselines": "*/*/*.jsonl merge=union\n",
-    "fixtures/candidates": "*.jsonl merge=union\n",
-    "fixtures/recorded": "*.jsonl merge=union\n",
-}
+_MERGED_BY_UNION = [
+    ("baselines", "*/*/*.jsonl"),
+    ("baselines", "limits.jsonl"),
+    ("fixtures", "known_regressions.yaml"),
+    ("fixtures/candidates", "*.jsonl"),
+    ("fixtures/recorded", "*.jsonl"),
+]
+"""Each folder that gets a .gitattributes, with a pattern for it."""
 
 
 class Edit(Record):
@@ -70,12 +74,7 @@ def apply(root: Path, files: Mapping[str, str | None]) -> None:
     They are staged outside the stored folders, and a list of them is written last. A process that is killed
     before that has changed nothing, and one killed after it leaves the rest for the next run to finish.
     """
-    rules = {
-        f"{folder}/.gitattributes": rule
-        for folder, rule in _MERGE_RULES.items()
-        if any(name.startswith(f"{folder}/") and text for name, text in files.items())
-        and not (root / folder / ".gitattributes").exists()
-    }
+    rules = _merge_rules(root, [name for name, text in files.items() if text])
     staging = Cache(root / ".rankgate")
     with staging.lock("update"):
         _finish(root)
@@ -88,6 +87,27 @@ def apply(root: Path, files: Mapping[str, str | None]) -> None:
             steps.append([name, None if text is None else str(number)])
         write_text(folder / "steps.json", json.dumps(steps))
         _finish(root)
+
+
+def _merge_rules(root: Path, written: list[str]) -> dict[str, str]:
+    """Return each .gitattributes that lacks a rule for these files, with the rule added."""
+    texts: dict[str, str] = {}
+    for folder, pattern in _MERGED_BY_UNION:
+        if not any(fnmatch(file, f"{folder}/{pattern}") for file in written):
+            continue
+        name = f"{folder}/.gitattributes"
+        lines = (texts[name] if name in texts else _text_or_nothing(root / name)).splitlines()
+        # A rule of the user's own for the same files stays as it is.
+        if not any(line.split()[:1] == [pattern] for line in lines):
+            texts[name] = "\n".join([*lines, f"{pattern} merge=union"]) + "\n"
+    return texts
+
+
+def _text_or_nothing(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    with open_text(path) as file:
+        return file.read()
 
 
 def finish_interrupted(root: Path) -> None:

@@ -15,7 +15,7 @@ from rankgate.backends.process.worker import Place, start
 from rankgate.errors import RankgateError
 from rankgate.store import git
 from rankgate.store.baseline import Key
-from rankgate.store.snapshot import History
+from rankgate.store.history import History
 from rankgate.suite.lists import Lists
 from rankgate.suite.plan import Plan, Subject
 from rankgate.suite.runs import Runs
@@ -67,7 +67,8 @@ class Base:
     @cached_property
     def _renamed(self) -> dict[Key, Key]:
         """The commit may have renamed something with no update, which leaves its baseline under the old name."""
-        wanted = {key: self.runs.wanted(*each) for key, each in self.plan.baselines.items()}
+        baselines = self.plan.baselines.items()
+        wanted = {key: self.runs.wanted(subject, key.part, lines) for key, (subject, lines) in baselines}
         with suppress(RankgateError):  # Then it cannot be run either.
             if snapshot := self._history.at(self.ref):
                 return {old: new for new, old in snapshot.origins(wanted, lambda _: ()).items()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,13 +14,16 @@ from pydantic import TypeAdapter
 from rankgate.cache import Cache
 from rankgate.data.candidates import Candidates
 from rankgate.data.corpus import corpus_is_code
+from rankgate.data.dataset import Dataset, DatasetSettings
 from rankgate.data.load import dataset_files, load_dataset
+from rankgate.data.matching import Passages
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.progress import Progress
 from rankgate.store.frozen import thaw
 from rankgate.suite.memo import Memo
 from rankgate.suite.plan import Plan, Source
+from rankgate.suite.sampling import Seniority
 from rankgate.systems.first_stages.stage import FirstStage
 
 _KEPT = 3
@@ -35,11 +39,15 @@ class Lists:
     progress: Progress
     on_load: Callable[[Source, Candidates, str], None] = lambda *_: None
     """Told of each source's lists, with the next text of its frozen file if that is out of date."""
+    hides_slices: bool = False
+    """Whether codes stand in for the values of slices that the user did not declare."""
     _once: Memo = field(default_factory=Memo)
 
     def of(self, source: Source) -> Candidates:
         def load() -> Candidates:
             candidates, text = self._remembered(source)
+            if self.hides_slices:
+                candidates = candidates.without_slice_values()
             self.on_load(source, candidates, text)
             return candidates
 
@@ -47,6 +55,27 @@ class Lists:
 
     def unlabelled(self, source: Source) -> Candidates | None:
         return self.of(source).unlabelled
+
+    def dataset(self, source: Source, settings: DatasetSettings | None = None) -> Dataset:
+        """Read the source's dataset afresh, by default with the suite's settings."""
+        return load_dataset(
+            settings or self.plan.settings.datasets[source.dataset],
+            self.plan.root,
+            needs_corpus=self.has_stage(source),
+            seniority=self._seniority(source),
+        )
+
+    def corpus(self, source: Source) -> Passages:
+        """Return all of the source's passages. The lists hold only those that they name."""
+
+        def read() -> Passages:
+            dataset = self.dataset(source)
+            return Passages(dataset.passages, dataset.metadata)
+
+        return self._once((Passages, source), read)
+
+    def _seniority(self, source: Source) -> Seniority:
+        return self._once((Seniority, source.dataset), lambda: Seniority(self.plan, source.dataset))
 
     def has_labels(self, source: Source) -> bool:
         return self._kinds_of_query(source)[0]
@@ -76,7 +105,8 @@ class Lists:
         return self._once(source.dataset, read)
 
     def stage(self, source: Source) -> FirstStage:
-        return FirstStage(self.plan.sources[source], self.plan.root, self.cache, self.progress)
+        make = partial(FirstStage, self.plan.sources[source], self.plan.root, self.cache, self.progress)
+        return self._once((FirstStage, source), make)
 
     def _remembered(self, source: Source) -> tuple[Candidates, str]:
         """Keeps the lists with their texts in the cache, so that an unchanged corpus is not parsed again."""
@@ -88,10 +118,7 @@ class Lists:
         frozen = root / self.plan.candidates_file(source)
 
         def compute() -> tuple[Candidates, str]:
-            chunks = settings.model_dump(include={"chunk_chars", "chunk_overlap"})
-            return thaw(
-                frozen, load_dataset(settings, root, needs_corpus=self.has_stage(source)), stage, chunks
-            )
+            return thaw(frozen, self.dataset(source), stage, settings)
 
         if stage.is_opaque or corpus_is_code(settings):
             return compute()
@@ -101,6 +128,7 @@ class Lists:
             [(str(file).removeprefix(str(root)), self.cache.file_hash(file)) for file in files],
             [settings.model_dump(), stage.settings.model_dump()],
             list(map(version, _LIBRARIES)),
+            [self._seniority(source).by_hash, self._seniority(source).by_id],
         ])  # fmt: skip
         folder, adapter = self.cache.folder("lists"), TypeAdapter(tuple[Candidates, str])
         memo = folder / f"{digest(source)}-{stamp}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from rankgate.errors import RankgateError
 from rankgate.layout import SUITE_FILE, find_suite
 from rankgate.metrics.measures import Metric
 from rankgate.store.baseline import Key
+from rankgate.suite.limits import Rules
 from rankgate.suite.settings import Pin, PinsFile, Profile, Scope, SuiteSettings, following
 from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.replay import FIRST_STAGE
@@ -144,6 +146,16 @@ class Plan:
                         cause = f"'{name}' is not in suite.yaml"
                         raise document.error(["pins", index, key], cause, suggest(name, known))
         return [following(pin, self.settings.quality) for pin in pins]
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.settings, self.all_pins)
+
+    def under(self, rules: Rules) -> Plan:
+        """Return the same plan with other limits."""
+        plan = copy(self)
+        plan.settings, plan.all_pins = rules
+        return plan
 
     def pins_on(self, source: Source) -> list[Pin]:
         return [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from rankgate.data.slices import without_value
 from rankgate.stats.comparison import Move
 from rankgate.stats.figures import Loss
 from rankgate.store.baseline import Excuse
@@ -99,6 +100,12 @@ class Entries(Record):
         return taken
 
 
+def _without_slice_value(loss: Loss) -> Loss:
+    if loss.kind != "slice":
+        return loss
+    return loss.model_copy(update={"names": [without_value(label) for label in loss.names]})
+
+
 class RunRecord(Record):
     gates: list[GateResult] = []
     facts: list[Fact] = []
@@ -118,7 +125,9 @@ class RunRecord(Record):
         def hide(gate: GateResult) -> GateResult:
             if (found := gate.finding) and not any(each.kind == "invariant" for each in found.faults):
                 moved = [each.model_copy(update={"text": "", "passages": []}) for each in found.moved]
-                return gate.model_copy(update={"finding": found.model_copy(update={"moved": moved})})
+                losses = [_without_slice_value(loss) for loss in found.losses]
+                hidden = found.model_copy(update={"moved": moved, "losses": losses})
+                return gate.model_copy(update={"finding": hidden})
             withheld = "" if gate.passed else "(withheld, as it may quote your data)"
             return gate.model_copy(update={"finding": None, "error": withheld})
 

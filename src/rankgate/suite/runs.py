@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from rankgate.errors import RankgateError
+from rankgate.store.questions import Questions
 from rankgate.store.snapshot import Wanted
 from rankgate.suite.lists import Lists
 from rankgate.suite.memo import Memo
@@ -61,12 +62,34 @@ class Runs:
             subject, lambda: system.rank_lists(candidates, score).require_an_order(str(subject))
         )
 
-    def wanted(self, subject: Subject, lines: list[str] | None) -> Wanted:
+    def wanted(self, subject: Subject, part: str, lines: list[str] | None) -> Wanted:
         """What its baseline is recognised by, under any name."""
-        replaces = slug(self.lists.plan.settings.latency.replaces.get(subject.scorer, subject.scorer))
         return Wanted(
-            partial(self._identity, subject), partial(self._queries, subject.source), replaces, lines
+            settings=partial(self._identity, subject),
+            queries=partial(self._queries, subject.source),
+            questions=partial(self.questions, subject.source, part),
+            dropped=lambda: self.lists.of(subject.source).dropped,
+            searches=partial(self._searches, subject),
+            replaces=slug(self.lists.plan.settings.latency.replaces.get(subject.scorer, subject.scorer)),
+            lines=lines,
         )
+
+    def questions(self, source: Source, part: str) -> Questions:
+        """Return the queries that this kind of baseline has a line for."""
+        candidates = self.lists.unlabelled(source) if part == "drift" else self.lists.of(source)
+
+        def index() -> Questions:
+            lists = candidates.lists if candidates else {}
+            return Questions({name: each.query.text for name, each in lists.items()})
+
+        return self._once((Questions, source, part == "drift"), index)
+
+    def _searches(self, subject: Subject) -> tuple[str, str] | None:
+        """A pipeline finds its own passages, whichever dataset the query is in."""
+        if self.system(subject.scorer).retrieves:
+            return None
+        candidates = self.lists.of(subject.source)
+        return candidates.documents, candidates.first_stage
 
     def _identity(self, subject: Subject) -> dict[str, Any]:
         with suppress(RankgateError):  # Its own gates say what is wrong.

@@ -70,6 +70,8 @@ class Scoring:
             results = recording.replay(requests)
             if not part:
                 self.log.note("replayed", subject=str(subject), made_with=recording.provenance())
+            if absent := recording.unchecked():
+                self.log.note("packages absent", scorer=subject.scorer, packages=absent)
         if scorer.remote and not part and (tally := runner.tally).reused:
             self.log.note("reused", subject=str(subject), scores=tally.reused, seconds=tally.oldest or 0)
         if scorer.remote and runner.tally.spent:

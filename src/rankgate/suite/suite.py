@@ -14,9 +14,13 @@ from rankgate.data.candidates import Candidates
 from rankgate.privacy import may_show_text
 from rankgate.progress import Progress
 from rankgate.store.baseline import Key
-from rankgate.store.baselines import BaselineStore
+from rankgate.store.baselines import BaselineStore, Terms
+from rankgate.store.history import History
+from rankgate.store.limits import Recorded, recorded_limits
+from rankgate.store.snapshot import Snapshot
 from rankgate.store.update import Edit, finish_interrupted
 from rankgate.suite.base import Base, NoSuiteError
+from rankgate.suite.limits import Loosened
 from rankgate.suite.lists import Lists
 from rankgate.suite.memo import Memo
 from rankgate.suite.plan import Plan, Source, Subject
@@ -35,6 +39,10 @@ class Options:
     base_python: str = ""
     session: str = ""
     """Names a run that is spread over several processes."""
+    gating: bool = False
+    """Whether the run passes or fails a change, so that stored limits apply where the settings are looser."""
+    publishing: bool = False
+    """Whether its results go into files that are committed or handed on."""
 
 
 class Suite:
@@ -47,14 +55,25 @@ class Suite:
     ) -> None:
         """`describe` says what a dataset's labels and first stage allow."""
         finish_interrupted(plan.root)
-        self.plan, self.settings, self.root, self.options = plan, plan.settings, plan.root, options
+        self.root, self.options = plan.root, options
+        self.disk, self.history = Snapshot.on_disk(plan.root), History(plan.root)
+        self.written = plan
+        """The plan as its files have it. In `plan`, a stored limit may stand in place of a looser one."""
+        self.loosened: list[Loosened] = []
+        if options.gating:
+            plan = self._under_stored_limits()
+        self.plan, self.settings = plan, plan.settings
         self.progress, self.cache = progress, Cache.locate(plan.root)
         self.show_text = may_show_text(plan.settings.publish_text)
         self.log, self.once, self.cleanup = Entries(), Memo(), ExitStack()
         self.without_gate: set[str] = set()
         """The kinds of baseline that no gate file reads."""
+        self.left_out: set[str] = set()
+        """The kinds of baseline of which some gates are not run."""
         self._describe = partial(describe, show_text=self.show_text)
-        self.lists = Lists(plan, self.cache, progress, self._on_lists)
+        is_committed = options.publishing or bool(options.reason)
+        hides_slices = not self.show_text or (is_committed and not plan.settings.publish_text)
+        self.lists = Lists(plan, self.cache, progress, self._on_lists, hides_slices)
         self.scoring = Scoring(
             plan.root,
             self.cache,
@@ -71,19 +90,30 @@ class Suite:
         self.runs = Runs(self.lists, self.scoring, options.record)
 
     @cached_property
+    def recorded_limits(self) -> Recorded:
+        return recorded_limits(self.disk, self.history, base=self.options.base, update=self.options.update)
+
+    def _under_stored_limits(self) -> Plan:
+        """With a reason, the settings apply as they are written. What they loosen is noted all the same."""
+        written = strictest = self.written.rules
+        for stored in self.recorded_limits.versions:
+            self.loosened += written.at_least(stored)[1]
+            strictest = strictest.at_least(stored)[0]
+        return self.written if self.options.reason else self.written.under(strictest)
+
+    @cached_property
     def store(self) -> BaselineStore:
         dropped = {
             part for part in self.without_gate if not any(self.root.glob(f"baselines/*/*/*.{part}.jsonl"))
         }
         wanted = {
-            key: self.runs.wanted(subject, lines)
+            key: self.runs.wanted(subject, key.part, lines)
             for key, (subject, lines) in self.plan.baselines.items()
             if key.part not in dropped and self.is_gated(subject.source, key.part)
         }
         options = self.options
-        return BaselineStore(
-            self.root, wanted, update=options.update, reason=bool(options.reason), base=options.base
-        )
+        terms = Terms(options.update, bool(options.reason), options.base, self.left_out)
+        return BaselineStore(wanted, self.disk, self.history, terms)
 
     def is_gated(self, source: Source, part: str = "quality") -> bool:
         """Whether the dataset has what that kind of baseline needs: labels, unlabelled queries or a first stage."""
@@ -107,7 +137,7 @@ class Suite:
         def check_out() -> Base:
             scratch = self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rankgate-"))
             ref, python = self.options.base or "HEAD", self.options.base_python
-            return Base(ref, python, self.runs, self.store.history, Path(scratch).resolve())
+            return Base(ref, python, self.runs, self.history, Path(scratch).resolve())
 
         return self.once(Base, check_out)
 

@@ -76,6 +76,17 @@ class Output:
             results=[result for name, result in results if name in candidates.lists],
         )
 
+    def only(self, name: str) -> Output:
+        """Return one query's ranking under this id, which may be one that the query had before."""
+        today = self.candidates.todays_id(name)
+        one = self.on(self.candidates.only([today]))
+        if today == name:
+            return one
+        each = one.candidates.lists[today]
+        lists = {name: replace(each, query=replace(each.query, id=name))}
+        run = {name: one.run[today]} if one.run else {}
+        return replace(one, run=run, candidates=replace(one.candidates, lists=lists))
+
     def require_an_order(self, name: str) -> Output:
         if not self.cuts and is_all_tied(self.run):
             raise RankgateError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 from rankgate.data.candidates import Candidates
@@ -18,7 +18,7 @@ from rankgate.stats.comparison import EPSILON, Change
 from rankgate.stats.figures import Figure, Loss
 from rankgate.stats.readings import FIGURES, Reading
 from rankgate.store.baseline import Baseline, Header, Key, Probed
-from rankgate.store.baselines import Held
+from rankgate.store.measurement import Held
 from rankgate.store.rankings import without
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Finding, fact
@@ -52,7 +52,7 @@ class _Probe:
     probe: str
     key: Key
     only: str | None
-    header: Header = field(default_factory=Header)
+    header: Header
 
     @cached_property
     def queries(self) -> dict[str, list[str]] | None:
@@ -91,14 +91,15 @@ class _Probe:
 
     def as_measured(self, stored: Probed) -> Reading:
         """Today's reading on the queries and labels that both sides have, so that adding any is no fall."""
-        output, earlier = self.suite.runs.output(self.subject), stored.queries or self.queries or {}
-        shared = {
-            name: without(
-                labels, {label.key for label in labels.each() if label.grade > 0} - set(earlier[name])
-            )
-            for name, labels in output.candidates.labels.items()
-            if name in earlier
-        }
+        output = self.suite.runs.output(self.subject)
+        earlier = stored.queries or self.queries or {}
+        shared = {}
+        for former_id, keys in earlier.items():
+            name = output.candidates.todays_id(former_id)
+            if labels := output.candidates.labels.get(name):
+                relevant = {label.key for label in labels.each() if label.grade > 0}
+                # A label that took another's place stands in for it. The quality gates ask whether it may.
+                shared[name] = without(labels, relevant - set(keys)) if relevant >= set(keys) else labels
         if stored.migrated:
             shared = {
                 name: _as_substrings(labels, name, output.candidates) for name, labels in shared.items()
@@ -128,7 +129,7 @@ def judge(suite: Suite, case: tuple[Subject, str]) -> Finding:
     subject, probe = case
     key, what = subject.key("probes"), f"the {probe} probe of {subject}"
     baselined.require_baseline(suite, key, what)
-    today = _Probe(suite, subject, probe, key, probe)
+    today = _Probe(suite, subject, probe, key, probe, Header(packages=baselined.packages(suite, subject)))
     outcome = baselined.check(suite, subject, today)
     stored = outcome.stored.lines.get(probe) if outcome.stored else None
     is_old = stored and stored.migrated and outcome.results[0].held.unchanged
