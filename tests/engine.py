@@ -35,12 +35,14 @@ def run_gates(root, *arguments, update=False, reason="", base=None, only=WITH_BA
     if base:
         flags += ["--rankgate-base", base]
 
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    environment["COLUMNS"] = "80"
     output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
     with (
         chdir(root),
         redirect_stdout(output),
         redirect_stderr(output),
-        mock.patch.dict(os.environ, COLUMNS="80"),
+        mock.patch.dict(os.environ, environment, clear=True),
         mock.patch.object(sys, "dont_write_bytecode", True),
     ):
         status = pytest.main(["gates", *flags, *arguments])

@@ -128,13 +128,13 @@ def test_a_rename_move_or_deletion_is_as_if_it_had_not_been(team, steps):
     team.update().failed(NEEDS_A_REASON)
     team.sink("q1", to=0)
     team.update().passed()
-    assert len([name for name in team.stored() if name.startswith("baselines/") and "jsonl" in name]) == 2
+    assert len([name for name in team.stored() if name.startswith("baselines/") and "jsonl" in name]) == 3
     team.gates(base=start).passed("+0.0000")
 
 
 def test_renaming_a_scorer_does_not_lower_its_probes(team):
     team.more = {"probes": {"run": ["ties"]}, "quality": {"max_mean_drop": 1, "max_query_drop": 1}}
-    team.update().passed()
+    team.update(reason="only the probes count").passed()
     team.scorer = "other"
     team.sink("q1", "q2", "q3", to=1)
     team.update().failed("The ties probe got worse for other")
@@ -180,8 +180,9 @@ def test_an_update_is_refused_where_git_holds_no_readable_baseline(team, content
     (team.root / QUALITY).write_text(content)
     team.commit()
     (team.root / QUALITY).unlink()
+    team.update().failed(NEEDS_A_REASON, "Git cannot tell")
     team.sink("q1")
-    needs_a_reason(team, "Git cannot tell")
+    needs_a_reason(team, "q1 nDCG@10 1.000 -> 0.431")
 
 
 def test_an_update_is_refused_where_git_distrusts_the_repository(team, monkeypatch):
@@ -239,6 +240,7 @@ def test_a_reason_covers_only_the_loss_that_it_was_given_for(team):
 
 def test_falls_within_the_limits_add_up_across_updates(team):
     team.more = {"quality": {"metrics": ["ndcg@10"], "max_mean_drop": 0.03, "max_query_drop": 0.55}}
+    team.update(reason="wider limits").passed()
     team.sink("q1", to=1)
     team.update().passed()
     team.commit()

@@ -178,6 +178,7 @@ def test_an_update_changes_only_what_it_ran(project):
     assert set(project.snapshot("baselines")) == {
         "baselines/.gitattributes",
         "baselines/data/bm25/mine.pins.jsonl",
+        "baselines/limits.jsonl",
     }
     assert project.gates(only="pinned").failed().failures == ["test_known_regression[q2-mine-data-bm25]"]
     project.gates(UPDATE, "-k", "mine").passed()
@@ -201,7 +202,7 @@ def test_a_baseline_edited_by_hand_or_from_a_later_release_fails(gated):
     text = gated.read(BASELINE)
     gated.write(BASELINE, "".join(text.splitlines(keepends=True)[:-1]))
     gated.gates().failed("has no baseline for 1 query: q9")
-    gated.write(BASELINE, text.replace('"version": 2', '"version": 3'))
+    gated.write(BASELINE, text.replace('"version": 3', '"version": 4'))
     gated.gates(UPDATE).failed("Upgrade pytest-rankgate")
 
 

@@ -277,7 +277,8 @@ def test_each_kind_of_gate_has_its_line_on_a_phones_first_screen(project, page):
 
 def test_a_failure_on_recall_is_not_shown_as_a_gain_and_the_next_run_forgets_it(runs, page):
     saved_run(runs, "a", dict.fromkeys(range(1, 6), 2), queries=20)
-    gates(runs, update=True)
+    configure(runs, quality={"max_slice_drop": 1, "max_query_drop": 1})
+    gates(runs, reason="only the means count")
     saved_run(runs, "a", {0: 3}, queries=20)
     saved_run(runs, LONG, {7: 2, 8: 4}, queries=20)
     configure(runs, quality={"metrics": ["recall@2"], "max_slice_drop": 1, "max_query_drop": 1})

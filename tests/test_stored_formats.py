@@ -10,18 +10,79 @@ from rankgate.stats.decision import Decision
 from rankgate.store.baseline import Header
 from rankgate.stored import Record
 
-RELEASED = sorted(Path(__file__).with_name("released").iterdir())
+from engine import run_gates
+
+RELEASED = Path(__file__).with_name("released")
 
 
-@pytest.fixture(params=RELEASED, ids=lambda folder: folder.name)
-def released(request, project):
-    shutil.copytree(request.param, project.root, dirs_exist_ok=True)
+def copy_of(release, project):
+    shutil.copytree(RELEASED / release, project.root, dirs_exist_ok=True)
     return project
 
 
-def test_a_suite_from_a_release_passes_with_no_edit(released):
-    released.gates(only=None).passed("xfailed")
-    released.rankgate("report").passed()
+@pytest.fixture
+def released(project):
+    """A suite at version 1."""
+    return copy_of("0.1.0", project)
+
+
+@pytest.fixture
+def second(project):
+    """A committed suite at version 2, with a pipeline, a recording and queries that have no labels."""
+    copy_of("0.2.0", project).commit()
+    return project
+
+
+@pytest.mark.parametrize(("release", "tally"), [("0.1.0", "xfailed"), ("0.2.0", "55 passed")])
+def test_a_suite_from_a_release_passes_with_no_edit(project, release, tally):
+    copy_of(release, project).gates(only=None).passed(tally)
+    project.rankgate("report").passed()
+
+
+def test_version_2_is_migrated_with_no_reason_and_keeps_its_records(second):
+    before = second.snapshot("baselines", "fixtures")
+    run_gates(second.root, update=True, base="HEAD").passed("Recorded the limits")
+    after = second.snapshot("baselines", "fixtures")
+    for name, content in before.items():
+        if any(kept in name for kept in ("reasons", "decisions", "recorded", "known_regressions")):
+            assert after[name] == content
+        elif name.endswith(("quality.jsonl", "drift.jsonl")):
+            assert b'"version": 3' in after[name]
+    run_gates(second.root, base="HEAD").passed()
+    run_gates(second.root, update=True).passed()
+    assert second.snapshot("baselines", "fixtures") == after
+
+
+@pytest.mark.parametrize("migrated", [False, True])
+def test_version_2_catches_a_loss_and_a_drift(second, migrated):
+    run_gates(second.root, update=migrated).passed()
+    second.write("knobs.json", '{"boosts": {"noon": -1.5, "laptop": 5}}')
+    run_gates(second.root, "-k", "not large").failed("nDCG@10 fell for app", "The top 10 drifted for rerank")
+
+
+def test_version_2_takes_harmless_edits_before_any_update(second):
+    second.edit("questions.csv", "ask about leave", "Ask about leave?")
+    run_gates(second.root, "-k", "not large").passed()
+    second.write("docs/new.md", "We zealously ask about badge travel.")
+    run_gates(second.root, "-k", "rerank", only="drift").passed("Changed documents moved rerank")
+
+
+def test_version_2_stores_too_little_to_show_that_a_quote_is_longer(second):
+    second.edit("questions.csv", "23 days", "get 23 days")
+    run_gates(second.root, "-k", "rerank").failed("a label was removed or weakened")
+
+
+def test_version_2_holds_first_labels_to_its_rankings(second):
+    second.edit("questions.csv", "badge,,", "badge,ten euros,")
+    second.write("knobs.json", '{"boosts": {"noon": -1.5, "euros": -0.5, "badge": -1}}')
+    run_gates(second.root, "-k", "rerank", update=True).failed("needs --rankgate-reason")
+
+
+def test_version_2_takes_its_limits_from_the_settings(second):
+    second.edit("gates/suite.yaml", "max_query_drop: 0.1", "max_query_drop: 0.2")
+    run_gates(second.root, update=True).passed()
+    second.edit("gates/suite.yaml", "max_query_drop: 0.2", "max_query_drop: 0.3")
+    run_gates(second.root, update=True).failed("quality.max_query_drop 0.2 -> 0.3")
 
 
 def test_a_suite_from_a_release_catches_a_loss(released):

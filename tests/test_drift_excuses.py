@@ -1,0 +1,133 @@
+"""Changed documents excuse drift only where they are shown to be its cause."""
+
+import pytest
+
+from desk import BURIES_THE_ANSWERS, FACTS, Desk
+
+DRIFTED = "The top 10 drifted"
+EXCUSED = "Changed documents moved"
+RETRIEVER = {"kind": "python", "code": "app.py:retrieve"}
+SYSTEMS = {
+    "a pipeline": ("app", None),
+    "the user's retriever": ("first-stage", RETRIEVER),
+    "a scorer behind the user's retriever": ("rerank", RETRIEVER),
+    "a scorer behind BM25": ("rerank", None),
+}
+
+
+@pytest.fixture(params=SYSTEMS)
+def desk(request, project):
+    return Desk(project, *SYSTEMS[request.param]).start()
+
+
+def test_a_typo_fixed_in_an_earlier_commit_excuses_no_change_of_boosts(desk):
+    desk.project.edit("docs/leave.md", "paid", "payed")
+    desk.gates(base="HEAD").passed(EXCUSED)
+    desk.project.commit()
+    desk.turn(boosts=BURIES_THE_ANSWERS)
+    desk.gates(base="HEAD").failed(DRIFTED)
+    desk.needs_no_reason()
+
+
+def test_documents_that_come_and_go_are_excused(desk):
+    desk.project.write("docs/new.md", "We zealously ask about leave parking lunch.")
+    desk.gates().passed(EXCUSED)
+    (desk.root / "docs/leave.md").unlink()
+    desk.gates().passed(EXCUSED)
+
+
+def test_a_formatter_that_adds_a_blank_line_moves_nothing(desk):
+    for name in FACTS:
+        desk.project.edit(f"docs/{name}.md", ". Ask about it.\n", ".\n\nAsk about it.\n\n")
+    desk.gates().passed("no drift in 3 queries")
+
+
+def test_an_edit_of_every_document_hides_no_change_that_comes_with_it(desk):
+    for name in FACTS:
+        desk.project.append(f"docs/{name}.md", "Reviewed in May.")
+    desk.turn(boosts=BURIES_THE_ANSWERS)
+    desk.gates().failed(DRIFTED)
+
+
+def test_white_space_is_no_drift_for_a_pipeline_with_no_corpus(project):
+    desk = Desk(project, datasets={"desk": {"path": "questions.csv"}}).start()
+    for name in FACTS:
+        project.append(f"docs/{name}.md", " \n")
+    desk.gates().passed("no drift")
+    project.edit("docs/leave.md", "paid", "payed")
+    desk.gates().failed(DRIFTED)
+
+
+@pytest.mark.parametrize("scorer", ["first-stage", "rerank"])
+def test_a_changed_document_hides_no_off_by_one_in_a_retriever(project, scorer):
+    desk = Desk(project, scorer, RETRIEVER).start()
+    project.edit("docs/badge.md", "ten", "twelve")
+    desk.turn(skip=1)
+    desk.gates().failed(DRIFTED, "rank 1 -> none")
+
+
+def test_an_old_passage_that_a_boost_brings_in_is_not_taken_for_a_new_one(project):
+    desk = Desk(project)
+    desk.turn(top=2)
+    desk.start()
+    project.edit("docs/badge.md", "ten", "twelve")
+    desk.turn(top=2, boosts={"laptop": 5})
+    desk.gates().failed(DRIFTED, "the first passage changed for 100.0%")
+
+
+def test_a_pipelines_new_chunks_are_not_taken_for_changed_documents(project):
+    desk = Desk(project).start()
+    project.edit("docs/badge.md", "ten", "twelve")
+    desk.turn(cut=20)
+    desk.gates().failed(DRIFTED)
+
+
+def test_other_chunks_of_our_own_excuse_nothing(project):
+    desk = Desk(project).start()
+    desk.settings["datasets"]["desk"] |= {"chunk_chars": 34, "chunk_overlap": 0}
+    desk.turn(boosts=BURIES_THE_ANSWERS, top=3)
+    desk.gates().failed(DRIFTED)
+
+
+def test_a_first_stage_that_changed_excuses_nothing_even_once_its_lists_are_frozen(project):
+    desk = Desk(project, "rerank", {"top_k": 6}, labelled=True)
+    project.append("questions.csv", "ask about badge,\n")
+    desk.start()
+    desk.settings["first_stages"]["stage"]["top_k"] = 1
+    desk.gates(reason="fewer candidates", only="quality or first_stage").passed()
+    project.edit("docs/travel.md", "week", "month")
+    desk.gates(only="drift").failed(DRIFTED, "The cause is the first stage")
+
+
+def test_a_scorer_that_now_keeps_what_it_dropped_is_not_excused(project):
+    desk = Desk(project, "rerank")
+    project.edit("app.py", "return [worth", "return [None if knobs().get('drop', '?') in doc else worth")
+    desk.turn(drop="laptop", boosts={"laptop": 5})
+    project.write("docs/laptop.md", "A laptop for leave parking lunch.")
+    desk.start()
+    project.edit("docs/badge.md", "ten", "twelve")
+    desk.turn(boosts={"laptop": 5})
+    desk.gates().failed(DRIFTED)
+
+
+def test_an_update_keeps_the_scores_that_later_evidence_needs(project):
+    desk = Desk(project, "rerank").start()
+    desk.turn(shift=3)
+    desk.needs_no_reason()
+    project.write("docs/new.md", "We zealously ask about leave parking lunch.")
+    desk.gates().passed(EXCUSED)
+
+
+def test_queries_that_got_nothing_and_now_get_passages_have_drifted(project):
+    desk = Desk(project)
+    desk.turn(top=0)
+    desk.start()
+    desk.turn(top=4)
+    assert "no drift" not in desk.gates().failed(DRIFTED, "it got nothing before").text
+    desk.needs_no_reason()
+
+
+def test_more_passages_below_the_others_are_not_called_no_drift(project):
+    desk = Desk(project).start()
+    desk.turn(top=5)
+    assert "no drift" not in desk.gates().passed("the top 10s share 80.0%").text
