@@ -12,6 +12,27 @@ import yaml
 from engine import run_gates
 
 MEAN_LIMIT, QUERY_LIMIT = 0.02, 0.3
+SYSTEMS = {
+    "run": ["kind: run", "path: mine.run", "within_candidates: true"],
+    "pipeline": ["kind: pipeline", "code: app.py:search"],
+    "recorded scorer": ["kind: python", "code: app.py:score", "recorded: true"],
+    "recorded pipeline": ["kind: pipeline", "code: app.py:search", "recorded: true"],
+}
+APP = """
+import json
+from pathlib import Path
+
+ORDERS = json.loads(Path(__file__).with_name("orders.json").read_text())
+CORPUS = [json.loads(line) for line in (Path(__file__).parent / "data/corpus.jsonl").read_text().splitlines()]
+TEXTS = {row["_id"]: row["text"] for row in CORPUS}
+
+def score(query, docs):
+    return [-ORDERS[query.removeprefix("topic")].index(doc[-1]) for doc in docs]
+
+def search(query):
+    name = query.removeprefix("topic")
+    return [{"id": name + doc, "text": TEXTS[name + doc]} for doc in ORDERS[name] if name + doc in TEXTS]
+"""
 
 
 @dataclass
@@ -46,10 +67,14 @@ class Query:
 
 
 class Team:
-    """The scorer is a run file, so that nothing needs a process of its own."""
+    """By default the scorer is a run file, so that nothing needs a process of its own.
 
-    def __init__(self, top, queries=8, *, git=True):
-        self.top, self.folder = top, "suite"
+    With a `system` of SYSTEMS, the labels are a table, in which a query may have none.
+    """
+
+    def __init__(self, top, queries=8, *, git=True, system=None):
+        self.top, self.folder, self.system = top, "suite", system
+        self.limits = {"max_mean_drop": MEAN_LIMIT, "max_query_drop": QUERY_LIMIT}
         self.queries = {f"q{n}": Query() for n in range(queries)}
         self.scorer, self.dataset, self.stage, self.more = "mine", "data", "bm25", {}
         self.documents = {}
@@ -72,10 +97,13 @@ class Team:
             "datasets": {self.dataset: {"path": "data"}},
             "first_stages": {self.stage: {}},
             "scorers": [self.scorer],
-            "quality": {"metrics": ["ndcg@10"], "max_mean_drop": MEAN_LIMIT, "max_query_drop": QUERY_LIMIT},
+            "quality": {"metrics": ["ndcg@10"], "max_context_ratio": 100, **self.limits},
         }
+        if self.system:
+            corpus = {doc: f"{text} {doc[-1]}" for doc, text in corpus.items()}
+            settings["datasets"][self.dataset] = {"path": "labels.csv", "corpus": "data/corpus.jsonl"}
         shutil.rmtree(self.root / "scorers", ignore_errors=True)
-        for name, lines in {
+        files = {
             "gates/suite.yaml": [yaml.safe_dump(settings | self.more)],
             f"scorers/{self.scorer}.yaml": ["kind: run", "path: mine.run", "within_candidates: true"],
             "mine.run": [
@@ -90,13 +118,33 @@ class Team:
             "data/qrels/test.tsv": [
                 f"{n}\t{n}{doc}\t{g}" for n, each in queries for doc, g in each.labels.items()
             ],
-        }.items():
+        }
+        if self.system:
+            files |= self._table_and_code(queries)
+        for name, lines in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text("\n".join(lines) + "\n")
 
+    def _table_and_code(self, queries):
+        rows = ["id,question,doc_id,grade"]
+        for name, query in queries:
+            labelled = [f"{name},topic{name},{name}{doc},{grade}" for doc, grade in query.labels.items()]
+            rows += labelled or [f"{name},topic{name},,"]
+        return {
+            "labels.csv": rows,
+            "app.py": [APP],
+            "orders.json": [json.dumps({name: "".join(query.order) for name, query in queries})],
+            f"scorers/{self.scorer}.yaml": SYSTEMS[self.system],
+        }
+
+    @property
+    def is_recorded(self):
+        return "recorded" in (self.system or "")
+
     def gates(self, **options):
         self.write()
-        return run_gates(self.root, **options)
+        recording = self.is_recorded and (options.get("update") or options.get("reason"))
+        return run_gates(self.root, *(["--rankgate-record"] if recording else []), **options)
 
     def update(self, **options):
         return self.gates(update=True, **options)

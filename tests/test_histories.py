@@ -2,39 +2,72 @@
 
 import os
 import random
+import re
 import shutil
 from statistics import fmean
 
 import pytest
 
-from team import MEAN_LIMIT, QUERY_LIMIT, Query, Team
+from team import SYSTEMS, Query, Team
 
 
-def losses(before, now, among=None):
-    """What is past the limits, under today's labels."""
+def losses(before, now, limits, among=None):
+    """What is past the limits, under today's labels. A query that had none is held to its ranking all the same."""
     names = [name for name in before if among is None or name in among]
-    found = [name for name in names if name not in now or before[name].is_weakened_in(now[name])]
-    falls = {n: before[n].ndcg(now[n].labels) - now[n].ndcg(now[n].labels) for n in names if n in now}
-    found += [name for name, fall in falls.items() if fall > QUERY_LIMIT + 1e-9]
-    return found + ["the mean"] * (among is None and fmean(falls.values() or [0]) > MEAN_LIMIT + 1e-9)
+    labelled = [name for name in names if before[name].labels]
+    found = [name for name in labelled if name not in now or before[name].is_weakened_in(now[name])]
+    first_labelled = [name for name in names if name not in labelled and name in now and now[name].labels]
+    for group in ([name for name in labelled if name in now], first_labelled):
+        falls = {n: before[n].ndcg(now[n].labels) - now[n].ndcg(now[n].labels) for n in group}
+        found += [name for name, fall in falls.items() if fall > limits["max_query_drop"] + 1e-9]
+        if among is None and fmean(falls.values() or [0]) > limits["max_mean_drop"] + 1e-9:
+            found.append("the mean")
+    return found
 
 
 def loses_anything(before, now):
-    return any(name not in now or each.loses_anything_in(now[name]) for name, each in before.items())
+    return any(
+        each.loses_anything_in(now[name]) if name in now else each.labels for name, each in before.items()
+    )
+
+
+def still_unlabelled(before, now):
+    return [(before[name], now[name]) for name in before if name in now and not now[name].labels]
+
+
+def must_drift(before, now):
+    """Whether a query with no labels has another first passage, though its documents are the same."""
+    pairs = still_unlabelled(before, now)
+    return any(was.present == today.present and was.ranking[0] != today.ranking[0] for was, today in pairs)
+
+
+def may_drift(before, now):
+    """Whether anything but the documents has changed for a query with no labels."""
+    return any(was.order != today.order for was, today in still_unlabelled(before, now))
 
 
 class History:
     def __init__(self, top, seed):
-        self.team, self.rng, self.names, self.steps = Team(top), random.Random(seed), 0, []
-        for each in self.team.queries.values():
+        self.rng, self.names, self.steps = random.Random(seed), 0, []
+        self.team = Team(top, system=list(SYSTEMS)[seed % len(SYSTEMS)])
+        for number, each in enumerate(self.team.queries.values()):
             self.rng.shuffle(each.order)
+            if number >= 5:
+                each.labels = {}
         self.team.update().passed()
         self.recorded = [self.team.state()]
         """The states that the baseline was last updated in: one, or after a merge, several."""
         self.reasons = []
         """The states in which a reason was recorded."""
+        self.stored_limits = dict(self.team.limits)
+        self.lost_reasons = False
         self.commits = []
         self.commit()
+
+    @property
+    def limits(self):
+        """Those that apply."""
+        return {key: min(value, self.stored_limits[key]) for key, value in self.team.limits.items()}
 
     def fresh(self, prefix):
         self.names += 1
@@ -54,14 +87,43 @@ class History:
             each.order.sort(key=lambda doc: -each.labels.get(doc, 0))
         elif kind == "document" and len(each.present ^ {doc}) > 1:
             each.present ^= {doc}
-        elif kind == "label":
+        elif kind == "label" and each.labels:
             each.labels.setdefault(doc, rng.randrange(3))
+        elif kind == "label":
+            each.labels["a"] = 1
         elif kind == "unlabel" and doc != "a":
             each.labels.pop(doc, None)
         elif kind == "add":
-            queries[self.fresh("q")] = Query(rng.sample("abcde", 5))
-        elif kind == "remove" and len(queries) > 5:
+            queries[self.fresh("q")] = Query(rng.sample("abcde", 5), labels=rng.choice([{"a": 1}, {}]))
+        elif kind == "remove" and sum(bool(query.labels) for query in queries.values()) > 3:
             del queries[name]
+
+    def first_labels(self):
+        """Often with a worse ranking, or under another name."""
+        for each in self.team.queries.values():
+            if not each.labels and self.rng.random() < 0.7:
+                each.labels["a"] = 1
+                if self.rng.random() < 0.3:
+                    each.order.reverse()
+        if self.rng.random() < 0.3:
+            self.rename()
+
+    def change_a_limit(self):
+        key = self.rng.choice(sorted(self.team.limits))
+        self.team.limits[key] = min(1, self.team.limits[key] * self.rng.choice([0.5, 2, 100]))
+        self.steps.append(dict(self.team.limits))
+
+    def delete_line(self):
+        """Like a file, a line can only be brought back if it was committed."""
+        self.commit()
+        for path in self.team.root.glob("baselines/*/*/*.quality.jsonl"):
+            text = path.read_text()
+            if names := sorted(set(re.findall(r'"query":"(\w+)"', text))):
+                name = self.rng.choice(names)
+                path.write_text(re.sub(rf'(?m)^{{"query":"{name}".*\n', "", text))
+                self.steps.append(name)
+        if self.rng.random() < 0.7:
+            self.commit()
 
     def rename(self):
         what = self.rng.choice(["scorer", "dataset", "stage", "folder"])
@@ -73,7 +135,9 @@ class History:
     def delete(self):
         """Only what git can bring back: an update that was never committed is gone with its files."""
         self.commit()
-        shutil.rmtree(self.team.root / self.rng.choice(["baselines", "fixtures"]), ignore_errors=True)
+        folder = self.rng.choice(["baselines", "fixtures"])
+        self.lost_reasons |= folder == "baselines" and bool(self.reasons)
+        shutil.rmtree(self.team.root / folder, ignore_errors=True)
 
     def update(self):
         team, now = self.team, self.team.state()
@@ -85,15 +149,19 @@ class History:
                 *self.commits[-1]["recorded"],
                 *([base["state"], *base["recorded"]] if base else []),
             ]
-            assert any(loses_anything(each, now) for each in held_to), outcome.stdout
+            loosened = self.limits != team.limits or (
+                self.lost_reasons and "Limits are looser" in outcome.text
+            )
+            assert loosened or any(loses_anything(each, now) for each in held_to), outcome.stdout
             assert team.stored() == before
             if self.rng.random() < 0.3:
                 return
             team.update(reason="because", base=base and base["id"]).passed()
             self.reasons.append(now)
-        elif len(self.recorded) == 1:
-            assert not losses(self.recorded[0], now), outcome.stdout
-        self.recorded = [now]
+        else:
+            assert self.limits == team.limits, outcome.stdout
+            assert len(self.recorded) > 1 or not losses(self.recorded[0], now, self.limits), outcome.stdout
+        self.recorded, self.stored_limits = [now], dict(team.limits)
         team.gates(base=base and base["id"]).passed()
 
     def commit(self):
@@ -105,6 +173,8 @@ class History:
         team = self.team
         self.update()
         self.commit()
+        if self.stored_limits != team.limits or team.state() != self.recorded[0]:
+            return
         if not (team.root / f"baselines/{team.dataset}/{team.stage}/{team.scorer}.quality.jsonl").exists():
             return
         start, recorded, commits, sides = team.state(), self.recorded, list(self.commits), []
@@ -136,18 +206,28 @@ class History:
             if all(state.get(n) == base["state"][n] for state in base["recorded"]) or not reasons
         ]
         if not outcome.status:
-            assert not losses(base["state"], now, uncovered if reasons else None), outcome.stdout
+            # A base whose recording is out of date cannot be run.
+            if not self.team.is_recorded or base["recorded"] == [base["state"]]:
+                labelled = {name: each for name, each in base["state"].items() if each.labels}
+                assert not losses(labelled, now, self.limits, uncovered if reasons else None), outcome.stdout
+            if len(self.recorded) == 1:
+                assert not losses(self.recorded[0], now, self.limits), outcome.stdout
+                assert not must_drift(self.recorded[0], now), outcome.stdout
         elif not any(
             loses_anything(each, now) for each in [base["state"], *base["recorded"], *self.recorded]
         ):
-            assert "has no baseline for" in outcome.text, outcome.stdout
+            drifted = len(self.recorded) > 1 or may_drift(self.recorded[0], now)
+            allowed = ["has no baseline for", "no baseline for the unlabelled queries"]
+            allowed += ["The top 10 drifted"] if drifted else []
+            allowed += ["Record it where it can run"] if self.team.is_recorded else []
+            assert any(phrase in outcome.text for phrase in allowed), outcome.stdout
 
     def play(self):
         steps = (
             [self.edit] * 8
             + [self.update, self.commit] * 3
             + [self.rename, self.check] * 2
-            + [self.delete, self.merge]
+            + [self.delete, self.merge, self.first_labels, self.change_a_limit, self.delete_line]
         )
         for step in [*self.rng.choices(steps, k=12), self.check]:
             self.steps.append(step.__name__)
