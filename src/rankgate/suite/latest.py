@@ -33,7 +33,9 @@ def finish(
         {json.dumps([each.kind, each.values], sort_keys=True): each for each in entries.facts}.values()
     )
     if entries.excuses:
-        excuses = sorted(entries.excuses, key=lambda each: each.as_json())
+        # Under xdist, several processes may have come to the same one.
+        distinct = {excuse.as_json(): excuse for excuse in entries.excuses}
+        excuses = [distinct[text] for text in sorted(distinct)]
         text = REASONS.text(Reason(time=now.isoformat(), reason=reason), excuses)
         files[f"baselines/reasons/{now:%Y-%m-%d}-{digest(text)[:8]}.jsonl"] = text
     stopped = interrupted or any(gate.stops_update for gate in gates)
