@@ -115,13 +115,14 @@ class Aligner:
         renamed = {
             "labels": {keys.get(key, key): grade for key, grade in stored.items()},
             "met": {keys.get(key, key): ranks for key, ranks in line.met.items()},
+            "quotes": {keys.get(key, key): quote for key, quote in line.quotes.items()},
             "absent": [keys.get(key, key) for key in line.absent],
             "by_model": [keys.get(key, key) for key in line.by_model],
         }
         return line.model_copy(update=renamed)
 
     def _quote_succeeds(self, line: Ranked, old: str, new: str) -> bool:
-        """Whether the new quote contains the old one, or has taken its place in the same file."""
+        """Whether the new quote contains the old one, or has taken its place in the same file and no other."""
         if old not in line.quotes:
             return False
         quote: Quote = line.quotes[old]
@@ -129,7 +130,7 @@ class Aligner:
         if quote.trace.is_in(old, [label.quote for label in query.stated if label.key == new]):
             return True
         files = query.sightings[new].files if new in query.sightings else []
-        if set(quote.files).isdisjoint(short_hash(file) for file in files):
+        if not files or not {short_hash(file) for file in files} <= set(quote.files):
             return False
         return not quote.trace.is_in(old, self._corpus().texts.values())
 

@@ -75,6 +75,8 @@ class Quote(NamedTuple):
     trace: Trace
     files: list[str]
     """Hashes of the files that held it word for word."""
+    within: list[str]
+    """Hashes of the files or passages that its rows say it must be in. With none, any will do."""
 
 
 class Ranked(Record):

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from rankgate.data.dataset import Query
-from rankgate.data.labels import Label, Labels
+from rankgate.data.labels import Label, Labels, Stated
 from rankgate.data.matching import Passages
 from rankgate.data.slices import slice_code
 from rankgate.data.traces import Trace
@@ -43,6 +43,7 @@ class Compared(Held):
     unscored: list[str] = field(kw_only=True)
     """The queries whose stored rankings had no labels, and cannot be scored under today's."""
 
+    header: Header = field(kw_only=True)
     text_hash: Callable[[str], str] = field(kw_only=True)
 
     def orders(self, name: str) -> tuple[list[Hashable], list[Hashable]]:
@@ -132,6 +133,7 @@ class Rankings:
             else:
                 then, now, weaker = self._labels(name, line, line.labels)
                 weaker = weaker or self._lost_from_corpus(name, line, baseline.header)
+                weaker = weaker or self._is_sought_more_widely(name, line)
                 if not (line.labels or _is_graded(now)) and _is_graded(lists[name].query.labels):
                     unscored.append(name)
             sides[name] = line, then, now
@@ -163,6 +165,7 @@ class Rankings:
             settled=Comparison(before, forgiven),
             lines={name: line for name, (line, _, _) in sides.items()},
             unscored=unscored,
+            header=baseline.header,
             text_hash=self.text_hash,
         )
         return replace(compared, figures=list(self.figures(compared)) if sides else [])
@@ -282,6 +285,22 @@ class Rankings:
         absent = _absent(candidates.lists[name].query)
         return any(key in (line.labels or {}) and key not in line.absent for key in absent)
 
+    def _is_sought_more_widely(self, name: str, line: Ranked) -> bool:
+        """Whether a person's quote that had to be in certain files may now be in others."""
+        if not any(quote.within for quote in line.quotes.values()):
+            return False
+        query = self.output.candidates.lists[name].query
+        today, passages = _quotes(query), {label.key: label.passages for label in query.labels.each()}
+        for key in today.keys() & line.quotes.keys() - set(line.by_model):
+            before, now = set(line.quotes[key].within), set(today[key].within)
+            if not before or (now and now <= before):
+                continue
+            # A file was only renamed if the label is still met by the very passages that met it.
+            met = [rank for rank, doc in zip(line.ranks, line.ids, strict=True) if doc in passages[key]]
+            if len(now) != len(before) or not met or met != line.met.get(key):
+                return True
+        return False
+
     def _can_take(self, name: str, line: Ranked, new: list[Label]) -> bool:
         """Whether it is known where the stored ranking meets labels that it was not recorded with."""
         top = len(line.ids) - len(line.deeper)
@@ -334,13 +353,18 @@ def _absent(query: Query) -> list[str]:
 
 
 def _quotes(query: Query) -> dict[str, Quote]:
-    quotes = {}
+    rows: dict[str, list[Stated]] = {}
     for label in query.stated:
         if label.quote and label.grade > 0:
-            sighting = query.sightings.get(label.key)
-            files = sighting.files[:_MOST_FILES] if sighting and sighting.verbatim else []
-            quotes[label.key] = Quote(Trace.of(label.quote), [short_hash(file) for file in files])
-    return dict(sorted(quotes.items()))
+            rows.setdefault(label.key, []).append(label)
+    quotes = {}
+    for key, labels in sorted(rows.items()):
+        sighting = query.sightings.get(key)
+        files = sighting.files[:_MOST_FILES] if sighting and sighting.verbatim else []
+        is_anywhere = any(not label.documents for label in labels)
+        within = set() if is_anywhere else {short_hash(name) for label in labels for name in label.documents}
+        quotes[key] = Quote(Trace.of(labels[0].quote), [short_hash(file) for file in files], sorted(within))
+    return quotes
 
 
 def without(labels: Labels, keys: Collection[str]) -> Labels:
