@@ -167,8 +167,12 @@ def test_removing_a_section_loosens_it_and_renaming_it_does_not(path):
     assert not rules(path, renamed[path]).at_least(stored)[1]
 
 
-def test_a_pin_is_not_continued_by_that_of_another_query():
-    assert rules("pins 0 query", "q9").at_least(rules().limits())[1]
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [("pins 0 query", "q9"), ("pins 0 metric", "top-10"), ("expectations 0 metric", "top-10")],
+)
+def test_a_pin_or_a_claim_is_not_continued_by_one_about_something_else(path, value):
+    assert rules(path, value).at_least(rules().limits())[1]
 
 
 @pytest.fixture
@@ -220,7 +224,7 @@ def delete_the_line(desk):
 
 def edit_the_file(desk):
     desk.project.edit(LIMITS, "0.002", "1.0")
-    desk.project.edit(LIMITS, '"max_query_drop":0.1', '"max_query_drop":1.0')
+    desk.project.edit(LIMITS, '"value":0.1}', '"value":1.0}')
 
 
 @pytest.mark.parametrize("tamper", [delete_the_file, delete_the_line, edit_the_file])
@@ -241,7 +245,7 @@ def test_limits_that_are_taken_out_of_their_file_still_hold(desk, tamper, commit
 def test_a_reason_covers_only_the_value_that_it_was_given_for(desk):
     desk.settings["quality"] = {"max_mean_drop": 0.01}
     desk.needs_a_reason()
-    desk.project.edit(LIMITS, '"max_mean_drop":0.01', '"max_mean_drop":1.0')
+    desk.project.edit(LIMITS, '"value":0.01}', '"value":1.0}')
     desk.settings["quality"] = {"max_mean_drop": 1}
     desk.needs_a_reason("quality.max_mean_drop 0.01 -> 1")
 
@@ -275,15 +279,31 @@ def test_a_pin_is_not_lowered_without_a_reason(desk, change):
     desk.project.write("fixtures/known_regressions.yaml", yaml.safe_dump({"pins": [pin | change]}))
     desk.turn(boosts=BURIES_THE_ANSWERS)
     desk.gates(only="pinned").failed("is below its floor")
-    desk.needs_a_reason("pins.q-ec50a963 (ndcg@10)")
+    desk.needs_a_reason("pins.q-ec50a963 on ndcg@10")
 
 
 def test_branches_that_record_other_limits_merge(desk):
-    settings = desk.settings
-    for branch in ("left", "right"):
+    settings, claim = desk.settings, {"scorer": "app", "over": "app"}
+    for branch, key in (("left", "max_mean_drop"), ("right", "max_query_drop")):
         desk.project.git("checkout", "--quiet", "-b", branch, "main")
-        desk.settings = settings | {"profiles": {branch: {"default": "app"}}}
-        desk.start()
+        desk.settings = settings | {
+            "quality": {key: 0.5},
+            "expectations": [claim | {"metric": f"top-{len(key)}"}],
+        }
+        desk.gates(reason=f"wider on the {branch}").passed()
+        desk.project.commit()
     desk.project.run("git", "-c", "user.name=a", "-c", "user.email=a@example.invalid", "merge", "left")
-    assert "<<<" not in desk.project.read(LIMITS)
-    assert desk.project.read(LIMITS).count("profiles.") == 2
+    desk.settings = settings | {
+        "quality": {"max_mean_drop": 0.5, "max_query_drop": 0.5},
+        "expectations": [claim | {"metric": metric} for metric in ("top-13", "top-14")],
+    }
+    assert "Not recorded" not in desk.gates().passed().text
+    desk.needs_no_reason(base="main")
+
+
+def test_another_primary_metric_does_not_take_a_querys_loss_with_it(desk):
+    desk.settings["quality"] = {"max_mean_drop": 1}
+    desk.needs_a_reason()
+    desk.settings["quality"]["primary_metric"] = "recall@10"
+    desk.turn(boosts=BURIES_THE_ANSWERS)
+    desk.needs_a_reason("3 queries lost 0.1 nDCG@10 or more")

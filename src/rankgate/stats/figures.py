@@ -91,9 +91,10 @@ class Figure:
 def losses_of(figures: list[Figure]) -> list[Loss]:
     """One for each figure, except that single queries are gathered, the largest loss first."""
     losses = [figure.as_loss() for figure in figures if figure.kind not in ("query", "unanswered")]
-    for kind in ("query", "unanswered"):
-        if lost := sorted(
-            (each for each in figures if each.kind == kind), key=lambda each: each.change.delta
-        ):
-            losses.append(lost[0].as_loss().model_copy(update={"names": [each.name for each in lost]}))
+    by_measure: dict[tuple[str, str], list[Figure]] = {}
+    for figure in sorted(figures, key=lambda figure: figure.change.delta):
+        if figure.kind in ("query", "unanswered"):
+            by_measure.setdefault((figure.kind, figure.measure), []).append(figure)
+    for lost in by_measure.values():
+        losses.append(lost[0].as_loss().model_copy(update={"names": [figure.name for figure in lost]}))
     return losses

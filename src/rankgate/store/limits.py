@@ -20,12 +20,16 @@ Limits: TypeAlias = dict[str, dict[str, LimitValue]]
 """By section of the settings, and then by key. A limit that is not set has no key."""
 
 
-class _Section(Record):
+class _Row(Record):
+    """One limit to a line, so that branches which change different ones merge."""
+
     section: str
-    limits: dict[str, LimitValue]
+    key: str = ""
+    value: LimitValue | None = None
+    """A section that sets no limit has one row, with no key and no value."""
 
 
-_FORMAT = Format("rankgate limits", Record, _Section, spaced=True)
+_FORMAT = Format("rankgate limits", Record, _Row, spaced=True)
 
 
 class Recorded(NamedTuple):
@@ -59,7 +63,11 @@ def record_limits(disk: Snapshot, limits: Limits) -> list[Edit]:
     """Return what stores these limits, unless they are stored already."""
     if _versions(disk) == [limits]:
         return []
-    rows = [_Section(section=name, limits=values) for name, values in sorted(limits.items())]
+    rows = []
+    for section, values in sorted(limits.items()):
+        rows += [_Row(section=section, key=key, value=value) for key, value in sorted(values.items())]
+        if not values:
+            rows.append(_Row(section=section))
     return [Edit(name=LIMITS_FILE, text=_FORMAT.text(Record(), rows))]
 
 
@@ -77,14 +85,22 @@ def _committed(history: History) -> Iterator[Snapshot]:
 
 
 def _versions(snapshot: Snapshot) -> list[Limits]:
-    """There are two where a merge left two lines for a section."""
+    """There are two where a merge left two lines for a limit."""
     if LIMITS_FILE not in snapshot.names:
         return []
     parts = _FORMAT.read_merged(snapshot.root / LIMITS_FILE, snapshot.read(LIMITS_FILE))
     rows = [row for _, part in parts for row in part]
-    first = {row.section: row.limits for row in reversed(rows)}
-    last = {row.section: row.limits for row in rows}
+    first, last = _gathered(rows[::-1]), _gathered(rows)
     return [last] if first == last else [first, last]
+
+
+def _gathered(rows: list[_Row]) -> Limits:
+    limits: Limits = {}
+    for row in rows:
+        values = limits.setdefault(row.section, {})
+        if row.value is not None:
+            values[row.key] = row.value
+    return limits
 
 
 def _excused(snapshot: Snapshot, disk: Snapshot) -> list[Limits]:

@@ -62,11 +62,11 @@ class Rules(NamedTuple):
         named: list[tuple[str, Settings]] = [(name, getattr(settings, name)) for name in _SINGLE_SECTIONS]
         named += [(f"profiles.{name}", profile) for name, profile in settings.profiles.items()]
         for claim in settings.expectations or ():
-            scope = [claim.metric.key, *(claim.datasets or ()), claim.first_stage or ""]
-            named.append((f"expectations.{claim.scorer} over {claim.over} ({_words(scope)})", claim))
+            scope = [claim.scorer, "over", claim.over, *(claim.datasets or ()), claim.first_stage or ""]
+            named.append((f"expectations.{claim.metric.key} ({_words(scope)})", claim))
         for pin in self.pins:
-            scope = [pin.metric.key, *(pin.scorers or ()), pin.dataset or "", pin.first_stage or ""]
-            named.append((f"pins.{pin.query} ({_words(scope)})", pin))
+            scope = [*(pin.scorers or ["all"]), pin.dataset or "", pin.first_stage or ""]
+            named.append((f"pins.{pin.query} on {pin.metric.key} ({_words(scope)})", pin))
         sections: dict[str, Settings] = {}
         for name, section in named:
             while name in sections:
@@ -158,8 +158,8 @@ def _renamed(
 
 
 def _kind(section: str) -> str:
-    """A pin can only be continued by one of the same query."""
-    return section.rpartition(" (")[0] if section.startswith("pins.") else section.partition(".")[0]
+    """Return the part of a section's name that no renaming changes. Names that users choose stand in brackets."""
+    return "profiles" if section.startswith("profiles.") else section.rpartition(" (")[0]
 
 
 def _words(parts: Sequence[str]) -> str:
