@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from desk import BURIES_THE_ANSWERS, Desk
+from desk import BURIES_THE_ANSWERS, QUOTES, Desk
 
 WEAKENED = "a label was removed or weakened"
 
@@ -166,3 +166,41 @@ def test_pins_that_two_branches_add_both_survive_the_merge(project):
     desk.turn(boosts=BURIES_THE_ANSWERS)
     desk.gates(only="pinned").failed("2 failed", "is below its floor")
     assert project.read("fixtures/known_regressions.yaml").count("floor: 1") == 2
+
+
+@pytest.mark.parametrize("scorer", ["app", "rerank"])
+@pytest.mark.parametrize("row", ["23 days,", "23 days,old.md", "get 23 days,"])
+def test_a_quote_that_may_now_be_in_another_file_is_a_weakening(project, scorer, row):
+    desk = Desk(project, scorer)
+    project.write("docs/old.md", "Once people did get 23 days.")
+    project.write("questions.csv", "question,answer,file\nask about leave,23 days,leave.md\n")
+    desk.start()
+    (desk.root / "docs/leave.md").rename(desk.root / "docs/holidays.md")
+    project.edit("questions.csv", "leave.md", "holidays.md")
+    desk.gates().passed()
+    project.edit("questions.csv", "23 days,holidays.md", row)
+    desk.turn(boosts={"once": 9})
+    desk.gates().failed(WEAKENED)
+
+
+def test_a_changed_fact_is_not_succeeded_by_a_quote_that_other_files_hold(desk):
+    desk.project.edit("docs/leave.md", "23 days", "25 days")
+    desk.project.edit("questions.csv", "23 days", "Ask about it")
+    desk.gates().failed(WEAKENED)
+
+
+def test_a_complaint_joins_a_sample_and_pushes_nothing_out(project):
+    desk = Desk(project)
+    desk.questions("questions.csv", {f"leave {n}": "23 days" for n in range(30)})
+    desk.settings["datasets"]["desk"]["sample"] = 3
+    desk.start()
+    for topic in ("lunch", "parking"):
+        project.rankgate("pin", f"ask about {topic}", "--answer", QUOTES[topic]).passed()
+    desk.gates().passed("5 queries")
+    desk.needs_no_reason()
+
+
+def test_a_merge_conflict_in_the_labels_is_not_read_as_queries(project):
+    desk = Desk(project, labelled=True)
+    project.append("questions.csv", "<<<<<<< HEAD\nask one,noon\n=======\nask two,noon\n>>>>>>> other\n")
+    desk.update().failed("questions.csv:5: the file holds a merge conflict", "keep the rows of both sides")

@@ -115,7 +115,9 @@ def add_complaint(
     is_new, before = query not in suite.lists.of(subject.source).lists, path.read_bytes()
     write_bytes(path, content)
     try:
-        suite = Suite(Plan(suite.root), Options(update=True), suite.progress)
+        plan = Plan(suite.root)
+        plan.being_pinned.append(query)
+        suite = Suite(plan, Options(update=True), suite.progress)
         if (
             each := suite.lists.of(subject.source).lists.get(query)
         ) and answer.strip() in each.query.unmatched:

@@ -106,6 +106,10 @@ class Entries:
             raise row.error(f"no column holds the query (found: {some(row.fields, 12)})", remedy)
         if is_blank(row.get(*columns["query"])) and not any(columns[role] for role in LABELLING):
             return  # A log has empty searches.
+        if str(next(iter(row.fields.values()))).startswith("<<<<<<< "):
+            raise row.error(
+                "the file holds a merge conflict", "Resolve it. For added rows, keep the rows of both sides."
+            )
         text = row.query_text(*columns["query"])
         has_id = columns["id"] and not is_blank(row.get(*columns["id"]))
         name = row.id(*columns["id"]) if has_id else default_id(text)

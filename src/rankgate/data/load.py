@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from rankgate.data import named
 from rankgate.data.beir import beir_files, read_beir
@@ -22,12 +22,20 @@ from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.words import queries
 
-Seniority: TypeAlias = Callable[[Query], int]
-"""How strong a query's claim to a place in a sample is. Among equals, the seed decides."""
+
+class Claim(NamedTuple):
+    """A query's claim to a place in a sample. Among equals, the seed decides."""
+
+    seniority: int = 0
+    pinned: bool = False
+    """A pinned query is kept even where the sample is full."""
+
+
+Claims: TypeAlias = Callable[[Query], Claim]
 
 
 def load_dataset(
-    settings: DatasetSettings, root: Path, *, needs_corpus: bool = True, seniority: Seniority = lambda _: 0
+    settings: DatasetSettings, root: Path, *, needs_corpus: bool = True, claims: Claims = lambda _: Claim()
 ) -> Dataset:
     """Without `needs_corpus`, a file of labels may come with no passages, as for a pipeline."""
     path = _locate(settings, root)
@@ -49,8 +57,8 @@ def load_dataset(
         dataset = _only_queries_of(dataset, root / Path(settings.only_queries_of).expanduser())
     dataset = replace(
         dataset,
-        queries=_drawn(dataset.queries, settings, seniority),
-        unlabelled=_drawn(dataset.unlabelled, settings, seniority),
+        queries=_drawn(dataset.queries, settings, claims),
+        unlabelled=_drawn(dataset.unlabelled, settings, claims),
         language=language_of(settings),
     )
     # After the sample is drawn, so that labelling it does not draw another.
@@ -73,12 +81,19 @@ def dataset_files(settings: DatasetSettings, root: Path) -> list[Path]:
     return [path, *(corpus_files(settings, root) if settings.corpus else ()), *run]
 
 
-def _drawn(found: list[Query], settings: DatasetSettings, seniority: Seniority) -> list[Query]:
+def _drawn(found: list[Query], settings: DatasetSettings, claims: Claims) -> list[Query]:
     found = found[: settings.limit]
     if not settings.sample:
         return found
-    in_order = sorted(found, key=lambda query: (-seniority(query), digest([settings.seed, query.id])))
-    return in_order[: settings.sample]
+
+    def place(query: Query) -> tuple[int, bool, str]:
+        claim = claims(query)
+        return -claim.seniority, claim.pinned, digest([settings.seed, query.id])
+
+    in_order = sorted(found, key=place)
+    return in_order[: settings.sample] + [
+        query for query in in_order[settings.sample :] if claims(query).pinned
+    ]
 
 
 def _only_queries_of(dataset: Dataset, path: Path) -> Dataset:

@@ -33,7 +33,8 @@ def coverage(name: str, candidates: Candidates, *, show_text: bool) -> list[str]
         return lines
     if lost:
         lines.append(f"{name}: labels that match no passage, and so cannot be met: {some(lost)}.")
-    if misses := candidates.misses:
+    has_first_stage = any(each.ids for each in candidates.lists.values())
+    if has_first_stage and (misses := candidates.misses):
         lines.append(
             f"{name}: the first stage finds nothing relevant for {queries(len(misses))}, "
             f"which no reranker can fix: {some(misses)}."

@@ -23,7 +23,7 @@ from rankgate.progress import Progress
 from rankgate.store.frozen import thaw
 from rankgate.suite.memo import Memo
 from rankgate.suite.plan import Plan, Source
-from rankgate.suite.sampling import Seniority
+from rankgate.suite.sampling import SampleClaims
 from rankgate.systems.first_stages.stage import FirstStage
 
 _KEPT = 3
@@ -62,7 +62,7 @@ class Lists:
             settings or self.plan.settings.datasets[source.dataset],
             self.plan.root,
             needs_corpus=self.has_stage(source),
-            seniority=self._seniority(source),
+            claims=self._claims(source),
         )
 
     def corpus(self, source: Source) -> Passages:
@@ -74,8 +74,8 @@ class Lists:
 
         return self._once((Passages, source), read)
 
-    def _seniority(self, source: Source) -> Seniority:
-        return self._once((Seniority, source.dataset), lambda: Seniority(self.plan, source.dataset))
+    def _claims(self, source: Source) -> SampleClaims:
+        return self._once((SampleClaims, source.dataset), lambda: SampleClaims(self.plan, source.dataset))
 
     def has_labels(self, source: Source) -> bool:
         return self._kinds_of_query(source)[0]
@@ -128,7 +128,7 @@ class Lists:
             [(str(file).removeprefix(str(root)), self.cache.file_hash(file)) for file in files],
             [settings.model_dump(), stage.settings.model_dump()],
             list(map(version, _LIBRARIES)),
-            [self._seniority(source).by_hash, self._seniority(source).by_id],
+            vars(self._claims(source)),
         ])  # fmt: skip
         folder, adapter = self.cache.folder("lists"), TypeAdapter(tuple[Candidates, str])
         memo = folder / f"{digest(source)}-{stamp}"

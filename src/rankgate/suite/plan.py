@@ -57,6 +57,8 @@ class Plan:
     def __init__(self, root: Path, outside: Path | None = None) -> None:
         """For another commit's suite, data that is in no commit is found from `outside`."""
         self.root = root
+        self.being_pinned: list[str] = []
+        """Queries that are not in the file of pins yet, and that a sample must keep all the same."""
         self.document = Document(root / SUITE_FILE)
         if outside:
             for section in ("datasets", "first_stages"):

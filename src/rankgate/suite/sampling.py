@@ -5,6 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from rankgate.data.dataset import Query
+from rankgate.data.load import Claim
+from rankgate.data.questions import default_id, spellings
 from rankgate.errors import RankgateError
 from rankgate.store.baseline import Key
 from rankgate.store.questions import Questions
@@ -15,14 +17,18 @@ _CLAIMS = {"drift": 1, "quality": 2}
 """A query that gets its first label must not push out one that has had labels all along."""
 
 
-class Seniority:
+class SampleClaims:
     """Gives the queries that have a baseline the first claim to a place in the sample."""
 
     def __init__(self, plan: Plan, dataset: str) -> None:
         self.by_hash: dict[str, int] = {}
         self.by_id: dict[str, int] = {}
+        self.pinned: list[str] = []
         if not plan.settings.datasets[dataset].sample:
             return
+        self.pinned = [
+            pin.query for pin in plan.all_pins if pin.dataset in (None, dataset)
+        ] + plan.being_pinned
         disk = Snapshot.on_disk(plan.root)
         own = [key for key in disk.keys if key.dataset == dataset]
         from_before_a_rename = [key for key in disk.keys if key.dataset not in plan.settings.datasets]
@@ -35,7 +41,11 @@ class Seniority:
                 with suppress(RankgateError):  # Its gate says what is wrong with it.
                     self._add(disk, key)
 
-    def __call__(self, query: Query) -> int:
+    def __call__(self, query: Query) -> Claim:
+        ids = {query.id, *(default_id(text) for text in spellings(query.text))} if self.pinned else set()
+        return Claim(self._seniority(query), not ids.isdisjoint(self.pinned))
+
+    def _seniority(self, query: Query) -> int:
         if not (self.by_hash or self.by_id):
             return 0
         hashes = Questions({query.id: query.text}).stored_hashes(query.id)
