@@ -131,3 +131,15 @@ def test_more_passages_below_the_others_are_not_called_no_drift(project):
     desk = Desk(project).start()
     desk.turn(top=5)
     assert "no drift" not in desk.gates().passed("the top 10s share 80.0%").text
+
+
+def test_a_document_that_the_base_has_too_excuses_nothing_against_it(desk):
+    desk.project.write("docs/junk.md", "An advert to ask for.")
+    desk.gates().passed()
+    desk.project.commit()
+    desk.turn(boosts={"advert": 9})
+    desk.gates(base="HEAD").failed(DRIFTED, "against HEAD")
+    desk.project.rankgate("diff", "HEAD", "--no-latency").failed(DRIFTED)
+    desk.needs_no_reason(base="HEAD")
+    desk.project.write("docs/new.md", "We zealously ask about leave parking lunch.")
+    desk.gates(base="HEAD").passed()

@@ -63,6 +63,13 @@ def test_a_stored_ranking_that_the_new_labels_cannot_score_is_held_to_the_limit_
     desk.gates(base="HEAD").passed()
 
 
+def test_first_labels_need_no_reason_for_drift_that_the_documents_caused(project):
+    desk = Desk(project).start()
+    project.edit("docs/leave.md", "paid", "payed")
+    label_in_place(desk)
+    desk.needs_no_reason(base="HEAD")
+
+
 def test_first_labels_are_held_to_the_base_though_drift_was_recorded_between(project):
     desk = Desk(project).start()
     desk.turn(boosts=BURIES_THE_ANSWERS)

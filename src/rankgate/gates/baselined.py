@@ -17,7 +17,7 @@ from rankgate.metrics.measures import Metric
 from rankgate.stats.comparison import Comparison
 from rankgate.stats.figures import Figure, Loss, LossKind
 from rankgate.store.baseline import OLD_CUT, Baseline, Header, Key, Ranked
-from rankgate.store.measurement import Held, Measurement, Outcome, Result
+from rankgate.store.measurement import Held, Measurement, Outcome
 from rankgate.store.rankings import Compared, Rankings
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Fact, Finding, Moved, fact
@@ -245,7 +245,7 @@ def ranking_finding(
         worse = falls[0].names
     retrieves = suite.runs.system(subject.scorer).retrieves
     cause = "pipeline" if retrieves else _cause(suite, subject, today, compared, worse, metric)
-    details = differences_from(today, result) if cause in ("scorer", "pipeline") else []
+    details = differences_from(today, result.held.header) if cause in ("scorer", "pipeline") else []
     details += found.details
     if not retrieves and today.output.candidates.changes:
         details.append(fact("stage differs", changes=today.output.candidates.changes))
@@ -345,9 +345,9 @@ def _scores_moved(today: Rankings, line: Ranked, same: Collection[str]) -> bool:
     return not output.tolerance.covers_all([then for then, _ in pairs], [now for _, now in pairs])
 
 
-def differences_from(today: Rankings, result: Result[Compared]) -> list[Fact]:
+def differences_from(today: Rankings, then: Header) -> list[Fact]:
     """How the scorer differs from the one that was recorded."""
-    then, now, facts = result.reference.baseline.header, today.header, []
+    now, facts = today.header, []
     settings = dict(then.settings)
     if then.migrated and settings.get("max_chars") == OLD_CUT and "max_chars" not in now.settings:
         del settings["max_chars"]

@@ -4,17 +4,64 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from rankgate.data.matching import Passages
-from rankgate.gates.shifts import UNMOVED, shift_of
+from rankgate.gates.baselined import differences_from
+from rankgate.gates.shifts import UNMOVED, shift_of, shifts
 from rankgate.stats.drift import TOP, Shift
 from rankgate.store.aligning import HASH_DIGITS, passage_hash
-from rankgate.store.baseline import Header, Ranked
+from rankgate.store.baseline import Ranked
 from rankgate.store.rankings import DEPTH, Compared, Rankings
+from rankgate.suite.plan import Subject
+from rankgate.suite.suite import Suite
 from rankgate.systems.system import Output
 
 MOST_PASSAGES = 100_000
 """A larger corpus is not listed in a baseline, so no passage can be shown to be new."""
+_OWN_STAGES = ("bm25", "dense", "hybrid")
+
+
+class Unexcused(NamedTuple):
+    """The drift that is held to the limit, by query, and its cause."""
+
+    shifts: dict[str, Shift]
+    cause: str
+
+
+class Evidence:
+    """What is known of one system's rankings today, and of the documents behind them."""
+
+    def __init__(self, suite: Suite, subject: Subject, today: Rankings) -> None:
+        self._today = today
+        self._system = suite.runs.system(subject.scorer)
+        self._stage = suite.plan.sources[subject.source].kind
+        self.corpus = CorpusIndex(today.corpus, today.output, own_chunks=self._system.retrieves)
+        self.has_own_stage = self._stage in _OWN_STAGES and not self._system.retrieves
+        """Whether rankgate finds the candidates, so that only its settings and the documents can change them."""
+
+    def unexcused(self, compared: Compared) -> Unexcused:
+        system, today, stored = self._system, self._today, compared.header
+        lists, everything = today.output.candidates, shifts(compared)
+        itself = "pipeline" if system.retrieves else "scorer" if system.reranks else "first stage"
+        if differences_from(today, stored):
+            return Unexcused(everything, itself)
+        if stored.first_stage != lists.first_stage:
+            return Unexcused(everything, itself if system.retrieves else "first stage")
+        if itself == "scorer":
+            pointwise = system.scorer is None or system.scorer.traits.pointwise
+            if not _scores_agree(today, compared, pointwise=pointwise):
+                return Unexcused(everything, "scorer")
+
+        cause = itself if system.retrieves or self.has_own_stage else "first stage"
+        # Candidates that come with the queries are the whole corpus, so any change of them would look like its own.
+        if stored.documents == lists.documents or self._stage == "given":
+            return Unexcused(everything, cause)
+        if self.has_own_stage and not system.reranks:
+            return Unexcused(dict.fromkeys(everything, UNMOVED), cause)
+        changed = _ChangedPassages(today, compared, self.corpus)
+        what_is_left = changed.behind_own_stage if self.has_own_stage else changed.of_the_others
+        return Unexcused({name: what_is_left(name) for name in everything}, cause)
 
 
 class CorpusIndex:
@@ -62,7 +109,7 @@ class CorpusIndex:
         return passages
 
 
-def scores_agree(today: Rankings, compared: Compared, *, pointwise: bool) -> bool:
+def _scores_agree(today: Rankings, compared: Compared, *, pointwise: bool) -> bool:
     """Whether some passages are unchanged, and the scorer gives every one of them the score that it did."""
     before, now = [], []
     for name, scores in _all_scores(today.output):
@@ -89,14 +136,14 @@ def _all_scores(output: Output) -> Iterator[tuple[str, dict[str, float]]]:
             yield name, dict(zip(ranking.ids, ranking.scores, strict=True))
 
 
-class ChangedPassages:
+class _ChangedPassages:
     """Tells which passages of two rankings the documents changed. Where it cannot tell, a passage is unchanged."""
 
-    def __init__(self, today: Rankings, compared: Compared, stored: Header, corpus: CorpusIndex) -> None:
+    def __init__(self, today: Rankings, compared: Compared, corpus: CorpusIndex) -> None:
         self._today = today
         self._compared = compared
         self._corpus = corpus
-        self._old_corpus = _unlisted(stored.corpus) if stored.corpus else None
+        self._old_corpus = _unlisted(compared.header.corpus) if compared.header.corpus else None
         self._returned_before = {text for line in compared.lines.values() for text in line.texts.split()}
         self._returned_now = {today.text_hash(doc) for each in today.output.run.values() for doc in each.ids}
 

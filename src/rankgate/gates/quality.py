@@ -8,8 +8,9 @@ from functools import partial
 
 from rankgate.data.slices import slice_code
 from rankgate.errors import RankgateError
-from rankgate.gates import baselined, context, shifts
+from rankgate.gates import baselined, context
 from rankgate.gates.baselined import figure
+from rankgate.gates.drift_evidence import Evidence
 from rankgate.gates.gate import Case, Gate
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import ANSWERED, NDCG_10, Metric
@@ -29,14 +30,14 @@ from rankgate.words import suggest
 
 
 def measure(suite: Suite, subject: Subject) -> Rankings:
-    output, limits = suite.runs.output(subject), partial(_figures, suite, subject)
+    output = suite.runs.output(subject)
     metrics = list(dict.fromkeys([*suite.plan.metrics, *([ANSWERED] if output.cuts else [])]))
     # An update still holds a metric that was taken out of suite.yaml, until a reason lets it go.
     former = [m for m in _stored_metrics(suite, subject) if m not in (*metrics, ANSWERED)]
     dropped = former if suite.options.reason else []
-    return baselined.rankings(
-        suite, subject, "quality", output, metrics + former, figures=limits, dropped=dropped
-    )
+    today = baselined.rankings(suite, subject, "quality", output, metrics + former, dropped=dropped)
+    today.figures = partial(_figures, suite, subject, today)
+    return today
 
 
 def _stored_metrics(suite: Suite, subject: Subject) -> list[Metric]:
@@ -47,7 +48,17 @@ def _stored_metrics(suite: Suite, subject: Subject) -> list[Metric]:
     return [Metric.parse(key) for key in shared]
 
 
-def _figures(suite: Suite, subject: Subject, compared: Compared) -> Iterator[Figure]:
+def _held_for_single_queries(suite: Suite, compared: Compared) -> list[Metric]:
+    """Return the primary metric. The update that brings another one is still held to the baseline's."""
+    primary = suite.plan.metrics[0]
+    if not suite.options.update:
+        return [primary]
+    stored = {next(iter(line.metrics), "") for line in compared.lines.values() if line.labels}
+    former = [metric for metric in compared.real.now.values if metric.key in stored and metric != primary]
+    return [primary, *former]
+
+
+def _figures(suite: Suite, subject: Subject, today: Rankings, compared: Compared) -> Iterator[Figure]:
     """All that the quality gates hold to a limit."""
     limits, candidates, primary = (
         suite.settings.quality,
@@ -84,14 +95,14 @@ def _figures(suite: Suite, subject: Subject, compared: Compared) -> Iterator[Fig
                 name=name,
                 account=f"{metric.key} {code}",
             )
-    for query, change in compared.settled.changes(primary).items():
-        if change.delta < 0 or compared.lines[query].owed:
-            yield Figure(
-                "query", str(primary), {query: change}, limits.max_query_drop, query, f"{primary.key} alone"
-            )
+    for metric in _held_for_single_queries(suite, compared):
+        for query, change in compared.settled.changes(metric).items():
+            if change.delta < 0 or compared.lines[query].owed:
+                account = f"{metric.key} alone"
+                yield Figure("query", str(metric), {query: change}, limits.max_query_drop, query, account)
     if compared.unscored:
-        moves = shifts.shifts(compared, compared.unscored)
-        worst_cases = {query: Change(0.0, -shift.worst_loss) for query, shift in moves.items()}
+        left = Evidence(suite, subject, today).unexcused(compared).shifts
+        worst_cases = {query: Change(0.0, -left[query].worst_loss) for query in compared.unscored}
         yield Figure("drift", str(NDCG_10), worst_cases, suite.settings.drift.max_worst_loss, sign=-1)
     yield from context.figures(suite.runs.output(subject), compared, limits)
     if suite.runs.system(subject.scorer).retrieves or suite.runs.output(subject).is_the_stage:

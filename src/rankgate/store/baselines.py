@@ -11,7 +11,7 @@ from rankgate.errors import RankgateError
 from rankgate.stats.comparison import Change
 from rankgate.stats.figures import Figure, Loss, losses_of
 from rankgate.store import rewriting
-from rankgate.store.baseline import Baseline, Excuse, Header, Key, format_of
+from rankgate.store.baseline import Baseline, Excuse, Header, Key, Ranked, format_of
 from rankgate.store.following import Arrival, Follower, Read
 from rankgate.store.history import History
 from rankgate.store.lineage import Lineage
@@ -272,13 +272,17 @@ def _references(
     today: Measurement[Any], sides: list[Baseline], arrivals: Mapping[str, Arrival]
 ) -> list[Reference]:
     """Return the versions of a baseline under today's names, with the lines that followed queries into it."""
-    moved, unlabelled = {}, {}
+    moved: dict[str, Ranked] = {}
+    unlabelled: dict[Key, Baseline] = {}
     for name, (line, source) in arrivals.items():
+        line = line.model_copy(update={"query": name})
         if source.key.part == today.key.part:
-            moved[name] = line.model_copy(update={"query": name})
+            moved[name] = line
             sides = sides or [Baseline(today.key, source.header, {})]
         else:
-            unlabelled[name] = line.model_copy(update={"query": name})
+            # Noise is measured afresh for a first baseline of quality, and is then no wider than it was.
+            header = source.header.model_copy(update={"allowance": today.header.allowance})
+            unlabelled.setdefault(source.key, Baseline(today.key, header, {})).lines[name] = line
 
     references = []
     for side in sides:
@@ -288,8 +292,7 @@ def _references(
                 lines[f"{name} (earlier)"] = lines[name]
             lines[name] = line
         references.append(Reference(today.align(replace(side, lines=lines))))
-    if unlabelled:
-        baseline = Baseline(today.key, today.header, unlabelled)
+    for baseline in unlabelled.values():
         references.append(Reference(today.align(baseline), unlabelled=True))
     return references
 
