@@ -38,12 +38,14 @@ def test_killing_a_ray_worker_loses_nothing(project):
     project.write("mine.py", LOGGED)
     project.append("scorers/mine.yaml", "depends_on: knobs.py\nray: {actors: 2, cpus: 0.5}\n")
     command, log = ["eval", "--dataset", "data", "--scorer", "mine", "--json"], str(project.root / "log")
-    result = project.rankgate(*command, LOG=log, DIE_ON="topic25").passed().json
+    # The scorer reads these, so they are in the cache's key, and both runs need the same values.
+    variables = {"LOG": log, "DIE_ON": "topic25"}
+    result = project.rankgate(*command, **variables).passed().json
     assert result["systems"][0]["metrics"]["ndcg@10"] == 1
     assert (project.root / "log.died").exists()
     assert len({pid for pid, _ in calls(project)}) >= 2
     assert 50 < (before := len(calls(project))) <= 54
-    assert project.rankgate(*command, LOG=log).json == result
+    assert project.rankgate(*command, **variables).json == result
     assert len(calls(project)) == before + 3  # All cached, but for the live check.
 
 
