@@ -208,6 +208,15 @@ def test_running_out_of_memory_halves_the_batch(bert, monkeypatch):
     assert bert.score(QUERY, DOCS) == pytest.approx(stock_logits(bert, DOCS), abs=1e-4)
 
 
+def test_a_fault_on_the_gpu_is_not_taken_for_a_lack_of_memory(bert, monkeypatch):
+    def faulty(self, batch):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    monkeypatch.setattr(Packed, "__call__", faulty)
+    with pytest.raises(RuntimeError, match="illegal memory access"):
+        bert.score(QUERY, DOCS)
+
+
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
 def test_half_precision_does_not_round_logits_into_ties(project, precision):
     def close_to_eleven(model):

@@ -49,9 +49,16 @@ def halving(forward: Callable[[Sequence[T]], list[float]], batch: Sequence[T]) -
     try:
         return forward(batch)
     except (RuntimeError, MemoryError) as error:
-        if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "memory" not in str(error):
+        if not _is_out_of_memory(error):
             raise
     if len(batch) == 1:
         raise RankgateError("out of memory on a single pair", "Lower max_tokens, or use a larger device.")
     middle = len(batch) // 2
     return halving(forward, batch[:middle]) + halving(forward, batch[middle:])
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    # The CPU's allocator says so only in words. CUDA's "illegal memory access" is a fault, not a lack of room.
+    return "memory" in str(error) and "illegal memory access" not in str(error)
