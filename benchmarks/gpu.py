@@ -18,6 +18,7 @@ from sentence_transformers import CrossEncoder
 from shapes import SHAPES, make
 
 from rankgate.backends.loading import DTYPES
+from rankgate.systems.keys import installed_version
 from rankgate.systems.specs import resolve
 
 SIZES = (16, 32, 64, 128, 256, 512)
@@ -73,21 +74,26 @@ def compare(name, model, precision, options):
         pairs = [(query, doc) for query, docs, _ in asked for doc in docs]
         best = fastest(peer, pairs)
         contenders = {"ours": partial(with_rankgate, scorer, asked), "peer": partial(peer[best], pairs)}
+        contenders["ours"]()  # The peer has warmed up while its batch size was chosen.
         scores = {}
         ours, theirs = in_turns(contenders, results=scores).values()
         gap = np.ptp(list(scores.values()), axis=0).max()
         figures = f"{len(pairs) / ours:,.0f} | {len(pairs) / theirs:,.0f}, {best} | {theirs / ours:.2f}x | {gap:.0e}"
-        print(f"| {name} | {precision} | {label} | {figures} |", flush=True)
+        print(f"| {name} | {precision} | {label} | {len(pairs):,} | {figures} |", flush=True)
 
 
 def main(options):
     # cuDNN's attention makes a plan for each new shape, which would slow the peers' padded batches.
     torch.backends.cuda.enable_cudnn_sdp(options.cudnn)
     transformers.logging.set_verbosity_error()
-    print("| Model | Precision | Passages | rankgate | Peer | Lead | Largest difference |")
+    if options.device != "cpu":
+        print(torch.cuda.get_device_name(options.device))
+    libraries = ("torch", "triton", "transformers", "sentence-transformers")
+    print(", ".join(f"{name} {installed_version(name)}" for name in libraries))
+    print("| Model | Precision | Passages | Pairs | rankgate | Peer | Lead | Largest difference |")
     for name in options.models:
         with tempfile.TemporaryDirectory() as folder:
-            model = MINILM if name == "minilm" else make(name, folder, options.device)
+            model = MINILM if name == "minilm" else make(name, folder, options.device, "bfloat16")
             for precision in options.precisions:
                 compare(name, model, precision, options)
 

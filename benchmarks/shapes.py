@@ -13,7 +13,7 @@ SHAPES = {
 }
 
 
-def make(name, folder, device="cpu"):
+def make(name, folder, device="cpu", saved_as="float32"):
     import torch
     import transformers
 
@@ -22,9 +22,8 @@ def make(name, folder, device="cpu"):
     model_class = getattr(transformers, class_name)
     transformers.set_seed(0)
     with torch.device(device):
-        model_class(model_class.config_class(**dict(zip(keys, sizes, strict=True)), **rest)).save_pretrained(
-            folder
-        )
+        model = model_class(model_class.config_class(**dict(zip(keys, sizes, strict=True)), **rest))
+    model.to(getattr(torch, saved_as)).save_pretrained(folder)
     source = "HuggingFaceTB/SmolLM2-135M-Instruct" if rest is QWEN3 else MINILM
     names = {"model_input_names": ["input_ids", "attention_mask"]} if rest is MODERNBERT else {}
     transformers.AutoTokenizer.from_pretrained(source, **names).save_pretrained(folder)
