@@ -252,7 +252,9 @@ def test_a_flip_needs_an_adopt_for_exactly_that_change(team):
     flip(team, "good").failed(
         "No decision about exactly this change", "rankgate decide good --profile default"
     )
-    team.gates(UPDATE, "--rankgate-reason", "trust me", only="flip").failed("No decision")
+    team.gates(UPDATE, "--rankgate-reason", "trust me", only="flip or quality").failed(
+        "No decision", "Nothing was written"
+    )
     team.rankgate("decide", "good").passed("good over variants-old for profile default: ADOPT")
     team.gates(only="flip").failed("No decision")
     team.rankgate("decide", "good", "--record").passed()

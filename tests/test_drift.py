@@ -87,6 +87,20 @@ def test_unlabelled_queries_join_the_bound_of_labelled_ones_and_nothing_else(pro
     assert log.decide("other")[0].quality.safe_low > -0.15
 
 
+def test_a_flip_on_unlabelled_queries_goes_stale_with_them(project):
+    log = Log(project, 200, scorers=["old", "twin"])
+    log.system("twin", "bcad")
+    run_gates(log.root, update=True, only="flip").passed()
+    project.rankgate(
+        "decide", "twin", "--profile", "fast", "--record", "--overrule", "it is smaller"
+    ).passed()
+    log.settings["profiles"]["fast"]["default"] = "twin"
+    log.save()
+    run_gates(log.root, only="flip").passed()
+    project.edit("log.tsv", "about topic7\n", "more about topic7\n")
+    run_gates(log.root, only="flip").failed("stale")
+
+
 def test_eval_and_init_take_a_plain_list(project):
     log = Log(project)
     log.system("new", "bcad", q0="cbad")

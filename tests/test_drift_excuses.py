@@ -143,3 +143,83 @@ def test_a_document_that_the_base_has_too_excuses_nothing_against_it(desk):
     desk.needs_no_reason(base="HEAD")
     desk.project.write("docs/new.md", "We zealously ask about leave parking lunch.")
     desk.gates(base="HEAD").passed()
+
+
+def test_candidates_that_come_with_their_query_excuse_nothing(project):
+    desk = Desk(project, "first-stage", {"kind": "given"}, datasets={"desk": {"path": "lists.jsonl"}})
+    project.jsonl("lists.jsonl", [{"query": "ask about leave", "candidates": list(FACTS.values())}])
+    desk.start()
+    project.jsonl(
+        "lists.jsonl", [{"query": "ask about leave", "candidates": ["An advert.", *FACTS.values()]}]
+    )
+    desk.gates().failed(DRIFTED)
+
+
+def test_a_pipelines_own_chunks_are_traced_to_their_documents(project):
+    desk = Desk(project)
+    desk.turn(cut=36, top=2)
+    desk.start()
+    project.edit("docs/leave.md", "Staff", "Folks")
+    desk.gates().passed(EXCUSED)
+    desk.turn(cut=36, top=2, boosts={"badge": 5})
+    desk.gates().failed(DRIFTED)
+
+
+def test_a_passage_that_no_document_holds_is_neither_new_nor_gone(project):
+    desk = Desk(project)
+    project.edit("app.py", '[: knobs().get("cut")],', '[: knobs().get("cut")] + " Read more.",')
+    desk.turn(top=2)
+    desk.start()
+    project.edit("docs/laptop.md", "three", "four")
+    desk.turn(top=2, boosts={"badge": 5})
+    desk.gates().failed(DRIFTED)
+    desk.turn(top=2, skip=1)
+    desk.gates().failed(DRIFTED)
+
+
+def test_a_corpus_that_is_too_large_to_list_excuses_nothing_behind_a_pipeline(project, monkeypatch):
+    monkeypatch.setattr("rankgate.gates.drift_evidence.MOST_PASSAGES", len(FACTS) - 1)
+    desk = Desk(project).start()
+    project.write("docs/new.md", "We zealously ask about leave parking lunch.")
+    desk.gates().failed(DRIFTED)
+    (desk.root / "docs/new.md").unlink()
+    (desk.root / "docs/leave.md").unlink()
+    desk.gates().failed(DRIFTED)
+
+
+def test_a_new_document_pushes_only_one_passage_off_the_end(project):
+    desk = Desk(project).start()
+    project.write("docs/new.md", "We zealously ask about leave parking lunch.")
+    desk.turn(top=2)
+    desk.gates().failed(DRIFTED)
+
+
+def test_an_edited_document_pushes_none_off_the_end(project):
+    desk = Desk(project)
+    desk.questions("questions.csv", {"leave": ""})
+    desk.turn(top=3)
+    desk.start()
+    project.edit("docs/leave.md", "paid", "payed")
+    desk.turn(top=2)
+    desk.gates().failed(DRIFTED)
+
+
+def test_a_scorer_that_compares_passages_is_known_to_be_the_same_only_by_a_list_that_is(project):
+    desk = Desk(project, "rerank")
+    project.append("scorers/rerank.yaml", "pointwise: false\n")
+    desk.start()
+    project.write("docs/new.md", "We zealously ask about leave parking lunch.")
+    desk.gates().failed(DRIFTED, "The cause is the scorer")
+    (desk.root / "docs/new.md").unlink()
+    project.edit("docs/leave.md", "paid", "payed")
+    desk.gates().failed(DRIFTED, "The cause is the scorer")
+
+
+def test_a_new_query_does_not_end_the_search_for_a_changed_score(project):
+    desk = Desk(project, "rerank").start()
+    desk.questions("questions.csv", dict.fromkeys(["leave", "badge", "parking", "lunch"], ""))
+    project.edit("docs/badge.md", "ten", "twelve")
+    project.edit(
+        "app.py", "return [worth(query, doc)", "return [worth(query, doc) * (-1) ** ('lunch' in query)"
+    )
+    desk.gates().failed(DRIFTED, "The cause is the scorer")

@@ -186,6 +186,38 @@ def test_a_finding_that_does_not_hold_is_red_whatever_the_test_asserts(suite, te
     run_gates(suite.root, "-k", "test_own").failed("q1 nDCG@10 1.000 -> 0.431", "1 failed")
 
 
+@pytest.mark.parametrize(
+    "test",
+    [
+        "def test_own(rankgate_unused): assert rankgate_unused; raise KeyError",
+        "def test_own(request): request.getfixturevalue('rankgate_unused').holds; raise KeyError",
+        "@pytest.mark.xfail\ndef test_own(rankgate_unused): assert not rankgate_unused.holds",
+        "@pytest.mark.xfail\ndef test_own(rankgate_suite): raise KeyError",
+    ],
+)
+def test_an_error_after_a_finding_or_under_an_xfail_mark_is_red(suite, monkeypatch, test):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
+    suite.write("gates/test_own.py", f"import pytest\n{test}\n")
+    run_gates(suite.root, "-k", "test_own").failed("1 failed")
+    assert "1 of 1 gate failed" in suite.read("step.md")
+    if "rankgate_unused" in test:
+        suite.append("data/corpus.jsonl", '{"_id": "new", "text": "something to write"}\n')
+        run_gates(suite.root, update=True).failed("Nothing was written")
+
+
+def test_a_known_failure_does_not_cover_an_error_beside_it(suite):
+    suite.write("gates/test_own.py", "def test_own(rankgate_pinned): rankgate_pinned.holds; raise KeyError\n")
+    assert "xfailed" not in run_gates(suite.root, "-k", "test_own").failed("2 failed").text
+
+
+def test_an_update_that_is_cut_short_writes_nothing(suite):
+    suite.write("gates/test_own.py", "def test_own(): assert False\n")
+    suite.append("data/corpus.jsonl", '{"_id": "new", "text": "something to write"}\n')
+    run_gates(suite.root, "--exitfirst", update=True).failed("Nothing was written")
+    suite.write("gates/test_own.py", "def test_own(): raise KeyboardInterrupt\n")
+    run_gates(suite.root, update=True).exited(2, "Nothing was written")
+
+
 def test_each_gate_that_a_test_takes_must_reach_a_finding(suite):
     suite.write(
         "gates/test_own.py", "def test_own(rankgate_unused, rankgate_drift): assert rankgate_unused\n"

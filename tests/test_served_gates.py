@@ -15,6 +15,17 @@ def served(project, server):
     return project
 
 
+def lead_by(server, *leads):
+    """Set the answer's lead over the other passages, which each query gets in turn."""
+    turns = itertools.cycle(leads)
+
+    def reply(rows):
+        best, lead = max(rows, key=lambda row: row["score"]), next(turns)
+        return [{"index": row["index"], "score": 0.5 + lead * (row is best)} for row in rows]
+
+    server.after = reply
+
+
 def test_a_loss_on_one_query_at_the_users_own_server_is_red(served, server):
     run_gates(served.root, update=True).passed()
     server.before = lambda _, body: body["texts"].reverse() if body["query"] == "explain topic7" else None
@@ -22,19 +33,17 @@ def test_a_loss_on_one_query_at_the_users_own_server_is_red(served, server):
 
 
 def test_a_server_that_does_not_repeat_itself_is_allowed_its_measured_noise_and_no_more(served, server):
-    def scoring(*leads):
-        """The answer's lead over the other passages, which each query gets in turn."""
-        turns = itertools.cycle(leads)
-
-        def reply(rows):
-            best, lead = max(rows, key=lambda row: row["score"]), next(turns)
-            return [{"index": row["index"], "score": 0.5 + lead * (row is best)} for row in rows]
-
-        server.after = reply
-
-    scoring(0.001, 0.001, -0.001)
+    lead_by(server, 0.001, 0.001, -0.001)
     run_gates(served.root, update=True).passed()
-    scoring(-0.001)
+    lead_by(server, -0.001)
     run_gates(served.root).passed("swaps within noise")
-    scoring(-0.1)
+    lead_by(server, -0.009)  # Two scores moved by up to 0.002 each, which allows 0.004.
     run_gates(served.root).failed("nDCG@10 fell")
+
+
+def test_a_server_that_starts_to_vary_is_allowed_nothing_by_an_update(served, server):
+    lead_by(server, 0.001)
+    run_gates(served.root, update=True).passed()
+    lead_by(server, 0.001, 0.001, -0.001)
+    run_gates(served.root).failed("nDCG@10 fell")
+    run_gates(served.root, update=True).failed("--rankgate-reason")
