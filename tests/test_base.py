@@ -122,3 +122,10 @@ def test_ignored_weights_reach_the_base_where_links_are_not_allowed(project, mon
 def test_a_pass_of_the_invariants_is_not_reused_under_another_cut(checked, cut):
     checked.append("scorers/it.yaml", f"{cut}\n")
     assert "checks" not in skipped(checked)
+
+
+def test_a_failure_of_an_invariant_is_never_reused_as_a_pass(checked):
+    save_model(checked, sign=0)
+    for _ in range(2):
+        with opened(checked) as suite:
+            assert not invariants.judge(suite, ("it", "not-constant-or-saturated")).holds

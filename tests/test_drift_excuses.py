@@ -223,3 +223,10 @@ def test_a_new_query_does_not_end_the_search_for_a_changed_score(project):
         "app.py", "return [worth(query, doc)", "return [worth(query, doc) * (-1) ** ('lunch' in query)"
     )
     desk.gates().failed(DRIFTED, "The cause is the scorer")
+
+
+def test_a_new_document_excuses_nothing_once_the_pipelines_settings_differ(project):
+    desk = Desk(project).start()
+    project.write("docs/new.md", "We zealously ask about leave parking lunch.")
+    project.append("scorers/app.yaml", "top_n: 4\n")
+    desk.gates().failed(DRIFTED, "top_n: unset -> 4")

@@ -259,3 +259,15 @@ def test_a_probe_that_is_added_needs_a_baseline(project):
     ladder.update().passed()
     ladder.settings["probes"] = {"run": ["ties", "order"]}
     ladder.gates(only="probes").failed("no baseline for the order probe")
+
+
+def test_a_query_that_loses_exactly_its_limit(project):
+    ladder = Ladder(project, max_query_drop=0.5)
+    ladder.update().passed()
+    ladder.rank(q0=3)
+    assert ladder.red() == {QUERY}
+
+
+def test_a_scorer_that_crashes_on_plain_input_stops_an_update(project):
+    ladder = Ladder(project)  # Its scorer raises on a query that names no topic.
+    ladder.update(only="quality or invariants").failed("one-score-each", "Nothing was written")
