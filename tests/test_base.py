@@ -129,3 +129,8 @@ def test_a_failure_of_an_invariant_is_never_reused_as_a_pass(checked):
     for _ in range(2):
         with opened(checked) as suite:
             assert not invariants.judge(suite, ("it", "not-constant-or-saturated")).holds
+
+
+def test_a_budget_is_checked_though_the_model_is_the_bases(checked):
+    checked.edit("gates/suite.yaml", "max_ratio: 1.25", "max_rounds: 3\n  max_p95_ms: {it: 0.0001}")
+    run_gates(checked.root, base="HEAD", only="latency").failed("it is over its budget")

@@ -9,6 +9,7 @@ EXCUSED = "Changed documents moved"
 RETRIEVER = {"kind": "python", "code": "app.py:retrieve"}
 SYSTEMS = {
     "a pipeline": ("app", None),
+    "a pipeline in a suite with BM25": ("app", {"kind": "bm25"}),
     "the user's retriever": ("first-stage", RETRIEVER),
     "a scorer behind the user's retriever": ("rerank", RETRIEVER),
     "a scorer behind BM25": ("rerank", None),
@@ -99,13 +100,16 @@ def test_a_first_stage_that_changed_excuses_nothing_even_once_its_lists_are_froz
     desk.gates(only="drift").failed(DRIFTED, "The cause is the first stage")
 
 
-def test_a_scorer_that_now_keeps_what_it_dropped_is_not_excused(project):
+@pytest.mark.parametrize("document", ["edited", "deleted"])
+def test_a_scorer_that_now_keeps_what_it_dropped_is_not_excused(project, document):
     desk = Desk(project, "rerank")
     project.edit("app.py", "return [worth", "return [None if knobs().get('drop', '?') in doc else worth")
     desk.turn(drop="laptop", boosts={"laptop": 5})
     project.write("docs/laptop.md", "A laptop for leave parking lunch.")
     desk.start()
     project.edit("docs/badge.md", "ten", "twelve")
+    if document == "deleted":
+        (desk.root / "docs/badge.md").unlink()
     desk.turn(boosts={"laptop": 5})
     desk.gates().failed(DRIFTED)
 
@@ -167,6 +171,7 @@ def test_a_pipelines_own_chunks_are_traced_to_their_documents(project):
 
 def test_a_passage_that_no_document_holds_is_neither_new_nor_gone(project):
     desk = Desk(project)
+    desk.questions("questions.csv", {"leave": ""})
     project.edit("app.py", '[: knobs().get("cut")],', '[: knobs().get("cut")] + " Read more.",')
     desk.turn(top=2)
     desk.start()
@@ -215,9 +220,16 @@ def test_a_scorer_that_compares_passages_is_known_to_be_the_same_only_by_a_list_
     desk.gates().failed(DRIFTED, "The cause is the scorer")
 
 
-def test_a_new_query_does_not_end_the_search_for_a_changed_score(project):
-    desk = Desk(project, "rerank").start()
-    desk.questions("questions.csv", dict.fromkeys(["leave", "badge", "parking", "lunch"], ""))
+@pytest.mark.parametrize("pointwise", ["true", "false"])
+def test_a_query_that_shows_nothing_does_not_end_the_search_for_a_changed_score(project, pointwise):
+    """Query b is new, or has another list than the one that a listwise scorer was given."""
+    desk = Desk(project, "rerank", {"top_k": 2})
+    project.append("scorers/rerank.yaml", f"pointwise: {pointwise}\n")
+    a, b, c = "a,paid leave\n", "b,lost badge\n", "c,lunch served\n"
+    project.write("docs/more.md", "The lunch of staff on leave is free.")
+    project.write("questions.csv", "id,question\n" + a + (b if pointwise == "false" else "") + c)
+    desk.start()
+    project.write("questions.csv", "id,question\n" + a + b + c)
     project.edit("docs/badge.md", "ten", "twelve")
     project.edit(
         "app.py", "return [worth(query, doc)", "return [worth(query, doc) * (-1) ** ('lunch' in query)"
@@ -230,3 +242,36 @@ def test_a_new_document_excuses_nothing_once_the_pipelines_settings_differ(proje
     project.write("docs/new.md", "We zealously ask about leave parking lunch.")
     project.append("scorers/app.yaml", "top_n: 4\n")
     desk.gates().failed(DRIFTED, "top_n: unset -> 4")
+
+
+def test_a_new_document_excuses_nothing_once_the_pipelines_weights_differ(project):
+    desk = Desk(project)
+    project.write("model.bin", "old")
+    project.append("scorers/app.yaml", "depends_on: model.bin\n")
+    desk.start()
+    project.write("docs/new.md", "We zealously ask about leave parking lunch.")
+    desk.gates().passed(EXCUSED)
+    project.write("model.bin", "new")
+    desk.gates().failed(DRIFTED, "The weights")
+
+
+def test_a_new_document_does_not_hide_the_fall_of_the_last_passage(project):
+    desk = Desk(project)
+    desk.questions("questions.csv", {"leave": ""})
+    desk.turn(top=2, boosts={"lunch": 0.3})
+    desk.start()
+    project.write("docs/new.md", "We zealously ask about leave parking lunch.")
+    desk.turn(top=4, boosts={"lunch": 0.3, "badge": 0.6})
+    desk.gates().failed(DRIFTED)
+
+
+def test_an_update_notes_where_an_unchanged_chunk_now_comes_from(project):
+    desk = Desk(project)
+    desk.questions("questions.csv", {"leave": ""})
+    desk.turn(cut=36, top=2)
+    desk.start()
+    project.append("docs/leave.md", "Reviewed in May.")
+    desk.update().passed()
+    project.edit("docs/laptop.md", "three", "four")
+    desk.turn(cut=36, top=2, skip=1)
+    desk.gates().failed(DRIFTED)

@@ -154,6 +154,7 @@ def hide_answers(project, *numbers):
 
 def test_a_first_stage_that_loses_a_querys_only_answer(project):
     ladder = Ladder(project)
+    project.append("data/qrels/test.tsv", "q0\ta5\t1\n")  # It never found this one, so it loses only half.
     ladder.update().passed()
     hide_answers(project, 0)
     assert ladder.red(only="first_stage") == {"recall_at_depth"}
@@ -204,7 +205,9 @@ def test_a_pin_with_no_floor_needs_a_baseline(project):
         ({"by": 0.1, "adopt": True}, {}, True),
         ({"by": 0.1}, dict.fromkeys(ALL[2:], 4), True),
         ({"by": 0.1, "adopt": True}, dict.fromkeys(ALL[2:], 4), False),
-        ({"by": 0.01, "adopt": True}, dict.fromkeys(ALL, 4), False),
+        ({"by": 0.6, "adopt": True}, {}, False),
+        ({"by": 0.4, "adopt": True}, dict.fromkeys(ALL, 4), False),
+        ({"by": -0.4, "adopt": True}, dict.fromkeys(ALL, 4), True),
     ],
 )
 def test_an_expectation(project, claim, ranks, holds):
@@ -271,3 +274,33 @@ def test_a_query_that_loses_exactly_its_limit(project):
 def test_a_scorer_that_crashes_on_plain_input_stops_an_update(project):
     ladder = Ladder(project)  # Its scorer raises on a query that names no topic.
     ladder.update(only="quality or invariants").failed("one-score-each", "Nothing was written")
+
+
+def test_the_users_own_code_is_given_no_allowance_for_varying(project):
+    ladder = Ladder(project, max_query_drop=0.3)
+    project.edit("app.py", "[-order.index(doc) for", "[-order.index(doc) + next(CALLS) // 4 * 9 for")
+    project.append("app.py", "\nimport itertools\nCALLS = itertools.count()\n")
+    ladder.update().passed()
+    ladder.rank(q0=2)
+    assert ladder.red() == {QUERY}
+
+
+@pytest.mark.parametrize("only", ["latency", "invariants"])
+def test_a_scorer_whose_file_cannot_be_read_keeps_its_gates(project, only):
+    ladder = Ladder(project)
+    project.write("scorers/rerank.yaml", "kind: nonsense\n")
+    ladder.gates(only=only).failed("unknown kind")
+
+
+def test_a_pipeline_that_returns_nothing_for_the_suites_queries(project):
+    ladder = Ladder(project, "app")
+    project.append("app.py", "\ndef search(query): return []\n")
+    ladder.gates("-k", "returns-passages", only="invariants").failed("It returned nothing")
+
+
+def test_code_is_checked_again_though_it_says_what_it_depends_on(project):
+    ladder = Ladder(project)
+    project.write("app.py", "def score(query, docs): return [len(doc) for doc in docs]\n")
+    project.append("scorers/rerank.yaml", "depends_on: []\n")
+    for _ in range(2):
+        assert "not run again" not in ladder.gates("-k", "one-score-each", only="invariants").passed().text

@@ -37,7 +37,7 @@ def test_a_server_that_does_not_repeat_itself_is_allowed_its_measured_noise_and_
     run_gates(served.root, update=True).passed()
     lead_by(server, -0.001)
     run_gates(served.root).passed("swaps within noise")
-    lead_by(server, -0.009)  # Two scores moved by up to 0.002 each, which allows 0.004.
+    lead_by(server, -0.005)  # Two scores moved by up to 0.002 each, which allows 0.004.
     run_gates(served.root).failed("nDCG@10 fell")
 
 
