@@ -218,11 +218,21 @@ def test_an_update_that_is_cut_short_writes_nothing(suite):
     run_gates(suite.root, update=True).exited(2, "Nothing was written")
 
 
-def test_each_gate_that_a_test_takes_must_reach_a_finding(suite):
+def test_a_gate_that_cannot_be_set_up_stops_an_update(suite):
+    suite.write(
+        "gates/test_own.py", "def test_own(rankgate_unused, no_such_fixture): assert rankgate_unused\n"
+    )
+    suite.append("data/corpus.jsonl", '{"_id": "new", "text": "something to write"}\n')
+    run_gates(suite.root, update=True).failed("Nothing was written")
+
+
+def test_each_gate_that_a_test_takes_must_reach_a_finding(suite, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
     suite.write(
         "gates/test_own.py", "def test_own(rankgate_unused, rankgate_drift): assert rankgate_unused\n"
     )
     run_gates(suite.root, "-k", "test_own").failed("takes rankgate_drift, and reached no finding")
+    assert "### Failed gates" in suite.read("step.md")
 
 
 def test_a_metric_may_be_named_as_in_the_suites_file(suite):

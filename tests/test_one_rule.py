@@ -58,11 +58,11 @@ def test_small_losses_of_several_queries_add_up_across_updates(project, limit, r
 
 
 def test_small_losses_of_one_query_add_up_across_updates(project):
-    ladder = Ladder(project, max_query_drop=0.4)
-    ladder.update().passed()
-    ladder.rank(q0=2)
-    ladder.update().passed()
-    ladder.rank(q0=3)
+    ladder = Ladder(project, max_query_drop=0.55)
+    for rank in (1, 2, 3):
+        ladder.rank(q0=rank)
+        ladder.update().passed()
+    ladder.rank(q0=4)
     assert ladder.red() == {QUERY}
 
 
@@ -253,7 +253,43 @@ def test_a_probe_is_measured_on_a_label_that_replaced_another(project):
     ladder.update().passed()
     project.edit("data/qrels/test.tsv", "q0\ta0", "q0\td0-0")
     ladder.turn(ceiling={"q0": -1})
+    ladder.gates(only="probes").failed("on ndcg_tie_range")
+
+
+@pytest.mark.parametrize("how", ["a better scorer", "easier queries"])
+def test_a_probes_gain_holds_once_it_is_recorded(project, how):
+    ladder = Ladder(project)
+    ladder.settings["probes"] = {
+        "run": ["ties"],
+        "default_worsening": 1,
+        "max_worsening": {"tied_top_share": 0.02},
+    }
+    project.edit("app.py", "-order.index(doc)", "min(-order.index(doc), knob('ceiling', query, 0)) - 1")
+    ladder.turn(ceiling={"q0": -1, "q1": -1})
+    ladder.update(only="probes").passed()
+    if how == "a better scorer":
+        ladder.turn()
+    else:
+        project.dataset(queries=20)
+    ladder.update(only="probes").passed()
+    ladder.turn(ceiling={"q0": -1, "q1": -1, "q2": -1} if how == "easier queries" else {"q0": -1})
     ladder.gates(only="probes").failed("tied_top_share")
+
+
+def test_the_share_of_answered_queries_as_a_gated_metric(project):
+    ladder = Ladder(project, metrics=["answered"], primary_metric="precision@1", max_mean_drop=0.05)
+    ladder.rank(q0=4)
+    ladder.update().passed()
+    hide_answers(project, 0)
+    ladder.gates("-k", "test_mean").failed("answered fell")
+
+
+def test_a_default_whose_gate_file_is_gone(project):
+    ladder = Ladder(project)
+    ladder.settings["profiles"] = {"default": {"default": "rerank"}}
+    ladder.update().passed()
+    (project.root / "gates/test_decisions.py").unlink()
+    assert ladder.red() == {"no_stale_files"}
 
 
 def test_a_probe_that_is_added_needs_a_baseline(project):

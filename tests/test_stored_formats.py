@@ -90,6 +90,14 @@ def test_a_suite_from_a_release_catches_a_loss(released):
     released.gates().failed("nDCG@10 fell for overlap on handbook/bm25", "pinned query parking")
 
 
+def test_a_commit_at_version_1_holds_unless_a_reason_is_stored(released):
+    released.commit()
+    released.edit("overlap.py", '("comets",)', '("comets", "parking", "tides")')
+    run_gates(released.root, reason="it is intended", only="quality").passed()
+    shutil.rmtree(released.root / "baselines/reasons")
+    run_gates(released.root, update=True, only="quality").failed("against HEAD", "--rankgate-reason")
+
+
 def test_an_update_keeps_every_record_of_a_suite_from_a_release(released):
     most = "not latency and not invariants"
     released.commit()
