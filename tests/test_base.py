@@ -131,6 +131,14 @@ def test_a_failure_of_an_invariant_is_never_reused_as_a_pass(checked):
             assert not invariants.judge(suite, ("it", "not-constant-or-saturated")).holds
 
 
+def test_a_model_that_is_the_bases_is_timed_if_its_times_are_asked_for(checked):
+    checked.edit("gates/suite.yaml", "max_ratio: 1.25", "max_ratio: 100")
+    assert (
+        "not timed"
+        not in run_gates(checked.root, "--benchmark-only", base="HEAD", only="latency").passed().text
+    )
+
+
 def test_a_budget_is_checked_though_the_model_is_the_bases(checked):
     checked.edit("gates/suite.yaml", "max_ratio: 1.25", "max_rounds: 3\n  max_p95_ms: {it: 0.0001}")
     run_gates(checked.root, base="HEAD", only="latency").failed("it is over its budget")

@@ -268,10 +268,10 @@ def test_a_new_document_does_not_hide_the_fall_of_the_last_passage(project):
 def test_an_update_notes_where_an_unchanged_chunk_now_comes_from(project):
     desk = Desk(project)
     desk.questions("questions.csv", {"leave": ""})
-    desk.turn(cut=36, top=2)
+    desk.turn(cut=36, top=2, boosts={"leave": 1})
     desk.start()
     project.append("docs/leave.md", "Reviewed in May.")
     desk.update().passed()
     project.edit("docs/laptop.md", "three", "four")
-    desk.turn(cut=36, top=2, skip=1)
+    desk.turn(cut=36, top=2, boosts={"leave": -9})
     desk.gates().failed(DRIFTED)

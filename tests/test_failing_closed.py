@@ -285,3 +285,10 @@ def test_a_worker_that_dies_cancels_an_update(suite):
     suite.write("test_other.py", "import os\ndef test_other(): os._exit(0)\n")
     suite.append("data/corpus.jsonl", '{"_id": "new", "text": "something to write"}\n')
     suite.pytest(UPDATE, "-n", "1", "-m", "not latency and not invariants").failed("Nothing was written")
+
+
+def test_a_known_failure_that_passes_is_red_in_the_record_too(suite, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
+    suite.lose()
+    run_gates(suite.root, only="pinned").failed("XPASS")
+    assert "1 of 2 gates failed" in suite.read("step.md")

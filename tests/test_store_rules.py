@@ -52,6 +52,7 @@ def test_any_of_two_quotes_is_weaker_than_both(project):
 def test_a_label_that_the_stored_ranking_cannot_be_scored_under_hides_no_loss(project):
     """With no corpus, nobody knows whether the old passages held the new quote."""
     desk = Desk(project, labelled=True, datasets={"desk": {"path": "questions.csv"}})
+    desk.questions("questions.csv", {"leave": "23 days"})
     desk.turn(top=2, boosts={"badge": 0.5})
     desk.start()
     project.append("questions.csv", "ask about leave,three years\n")
@@ -388,7 +389,7 @@ def test_a_fall_is_seen_under_a_new_label_in_the_stored_top_of_a_deep_list(proje
 def test_swaps_are_biased_from_one_chance_in_twenty(project, worse, better, biased):
     ladder = Ladder(project, max_query_drop=0.3)
     project.edit(
-        "app.py", "-order.index(doc) for", "7.5 - 1e-6 * order.index(doc) - (order.index(doc) > 1) for"
+        "app.py", "-order.index(doc) for", "7.5 - 1e-6 * order.index(doc) if doc in order[:2] else 6.5 for"
     )
     ladder.rank(q9=2)
     ladder.update().passed()
@@ -420,3 +421,49 @@ def test_a_removed_expectation_does_not_free_the_limits_after_it(project):
     ladder.settings["quality"]["max_query_drop"] = 1
     ladder.rank(q0=2)
     assert ladder.red() == {"every_query"}
+
+
+def test_a_passage_that_is_no_longer_returned_still_counts_for_the_baseline(project):
+    desk = Desk(project, labelled=True, datasets={"desk": {"path": "questions.csv"}}).start()
+    desk.turn(skip=1)
+    desk.gates().failed("nDCG@10 fell")
+
+
+@pytest.mark.parametrize("how", ["the base never recorded its gain", "the base's file was replaced"])
+def test_a_pin_is_held_to_the_base(project, how):
+    ladder = Ladder(project)
+    project.write(PINS, "pins: [{query: q0}]")
+    ladder.rank(q0=2)
+    ladder.update().passed()
+    file = "baselines/data/stage/rerank.pins.jsonl"
+    lower = project.read(file)
+    ladder.rank()
+    if how == "the base's file was replaced":
+        ladder.update().passed()
+        ladder.rank(q0=2)
+    project.commit()
+    project.write(file, lower)
+    ladder.rank(q0=2)
+    assert ladder.red(only="pinned") == set()
+    assert ladder.red(only="pinned", base="HEAD") == {"known_regression q0"}
+
+
+def test_a_quote_that_is_pointed_at_another_returned_file_is_a_weakening(project):
+    desk = Desk(project)
+    project.write("docs/old.md", "Once it was 23 days, if you ask about leave.")
+    project.write("questions.csv", "question,answer,file\nask about leave,23 days,leave.md\n")
+    desk.turn(boosts={"staff": 1})
+    desk.start()
+    project.edit("questions.csv", "leave.md", "old.md")
+    desk.turn(boosts={"once": 1})
+    desk.gates().failed("a label was removed or weakened")
+
+
+@pytest.mark.parametrize("quote", ["23 days", "paid leave"])
+def test_either_of_two_quotes_is_weakened_by_losing_its_file(project, quote):
+    desk = Desk(project)
+    rows = "ask about leave,23 days,leave.md\nask about leave,paid leave,leave.md\n"
+    project.write("questions.csv", "question,answer,file\n" + rows)
+    desk.start()
+    project.edit("questions.csv", f"{quote},leave.md", f"{quote},")
+    desk.gates().failed("a label was removed or weakened")
