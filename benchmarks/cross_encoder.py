@@ -17,7 +17,7 @@ import torch
 from harness import MINILM, PASSAGES, fastest, in_turns, requests
 from sentence_transformers import CrossEncoder
 
-from rankgate.backends.loading import DTYPES
+from rankgate.backends.checkpoints.loading import DTYPES
 from rankgate.backends.local.batching import batches
 from rankgate.backends.local.runtime import import_onnxruntime, import_openvino
 from rankgate.systems.specs import resolve

@@ -17,7 +17,7 @@ from harness import MINILM, PASSAGES, fastest, in_turns, requests
 from sentence_transformers import CrossEncoder
 from shapes import SHAPES, make
 
-from rankgate.backends.loading import DTYPES
+from rankgate.backends.checkpoints.loading import DTYPES
 from rankgate.systems.keys import installed_version
 from rankgate.systems.specs import resolve
 

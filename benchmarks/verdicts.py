@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rankgate.data.trec import read_qrels, read_run
+from rankgate.data.formats.trec import read_qrels, read_run
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import NDCG_10
 from rankgate.stats.statistics import Difference

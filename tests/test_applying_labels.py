@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from rankgate import RankgateError
-from rankgate.data.corpus import corpus_is_code
+from rankgate.data.corpus.load import corpus_is_code
 from rankgate.data.dataset import DatasetSettings
+from rankgate.data.label_matching import Passages, apply_labels
 from rankgate.data.load import dataset_files, load_dataset
-from rankgate.data.matching import Passages, apply_labels
-from rankgate.data.passages import read_passage
+from rankgate.data.returned_passages import read_passage
 
 
 def load(path, **settings):

@@ -5,8 +5,8 @@ from openpyxl import Workbook
 
 from rankgate import RankgateError
 from rankgate.data.dataset import DatasetSettings
+from rankgate.data.formats.trec import read_qrels
 from rankgate.data.load import load_dataset
-from rankgate.data.trec import read_qrels
 
 
 def load(project, name, **settings):

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from rankgate.data.trec import read_qrels, read_run
+from rankgate.data.formats.trec import read_qrels, read_run
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import Metric
 from rankgate.metrics.ties import Ties

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from rankgate.data.formats.trec import read_qrels
 from rankgate.data.labels import Labels
-from rankgate.data.trec import read_qrels
 from rankgate.metrics.measures import Judged, Metric
 from rankgate.stats.agreement import Agreement, kappa
 from rankgate.stats.audit import LOOKS, Audit

@@ -16,7 +16,7 @@ from rankgate.cache import Cache
 from rankgate.commands.draft import KINDS, draft, fault_in
 from rankgate.commands.inputs import Inputs
 from rankgate.commands.label import label_into, label_suite, outputs_on
-from rankgate.data.corpus import read_corpus
+from rankgate.data.corpus.load import read_corpus
 from rankgate.data.dataset import DatasetSettings
 from rankgate.data.journal import Journal
 from rankgate.data.load import load_dataset

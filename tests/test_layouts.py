@@ -11,8 +11,8 @@ from pyarrow import parquet
 
 from rankgate import RankgateError
 from rankgate.data.dataset import DatasetSettings
+from rankgate.data.formats.trec import read_qrels, read_run
 from rankgate.data.load import load_dataset
-from rankgate.data.trec import read_qrels, read_run
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import NDCG_10
 from rankgate.runs import Ranking

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankgate.data.dataset import Query
+from rankgate.data.label_matching import Passages, apply_labels
 from rankgate.data.labels import Label, Labels, Stated
-from rankgate.data.matching import Passages, apply_labels
 from rankgate.metrics.evaluate import evaluate, tie_ranges
 from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10, Metric
 from rankgate.metrics.ties import Ties, ceiling

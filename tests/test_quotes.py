@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankgate import RankgateError
-from rankgate.data.documents import read_document
-from rankgate.data.quotes import Finder
+from rankgate.data.corpus.documents import read_document
+from rankgate.data.quote_finder import Finder
 
 
 def holds(text, quote):

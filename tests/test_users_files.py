@@ -13,8 +13,8 @@ import pytest
 from rankgate import RankgateError
 from rankgate.config import Document
 from rankgate.data.dataset import DatasetSettings
+from rankgate.data.formats.trec import read_qrels, read_run
 from rankgate.data.load import load_dataset
-from rankgate.data.trec import read_qrels, read_run
 from rankgate.suite.settings import PinsFile
 
 CLEAN = 'id,question,answer,level\n1,"Is parking, ever, free?",is free,easy\n'

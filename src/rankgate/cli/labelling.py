@@ -63,7 +63,7 @@ def label(
     from rankgate.commands import label as labelling
     from rankgate.commands.draft import draft as draft_questions
     from rankgate.commands.inputs import Inputs
-    from rankgate.data.corpus import read_corpus
+    from rankgate.data.corpus.load import read_corpus
     from rankgate.data.journal import Journal
     from rankgate.layout import find_suite
     from rankgate.privacy import may_show_text

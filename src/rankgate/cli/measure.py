@@ -110,7 +110,7 @@ def compare(
 ) -> None:
     """Compare TREC runs, plain or gzipped. Needs no model and no suite."""
     from rankgate.commands.run_files import measure_runs
-    from rankgate.data.trec import read_qrels
+    from rankgate.data.formats.trec import read_qrels
     from rankgate.stats.scorecards import against_first
 
     metrics, labels = (

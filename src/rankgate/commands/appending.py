@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from rankgate.data.dataset import DatasetSettings
-from rankgate.data.entries import Entries
-from rankgate.data.layouts import column_name
+from rankgate.data.label_files.layouts import column_name
+from rankgate.data.label_files.queries import Entries
 from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
 

@@ -12,10 +12,10 @@ from threading import Lock
 
 from rankgate.cache import Cache
 from rankgate.commands.label import Attempts, require_answers
-from rankgate.data.corpus import Corpus
+from rankgate.data.corpus.load import Corpus
 from rankgate.data.journal import Journal
 from rankgate.data.judgments import read_judgments
-from rankgate.data.quotes import Finder, readings
+from rankgate.data.quote_finder import Finder, readings
 from rankgate.data.strings import fold
 from rankgate.files import digest
 from rankgate.progress import Progress

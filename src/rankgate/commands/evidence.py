@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from rankgate.commands.history import Commit, commits
-from rankgate.data import named
+from rankgate.data import public_datasets
 from rankgate.data.candidates import CandidateList, Candidates
 from rankgate.data.labels import Label, Labels
 from rankgate.errors import RankgateError
@@ -216,7 +216,7 @@ class Gatherer:
         return DatasetEvidence(
             source=source,
             group=dataset.group,
-            attribution=dataset.attribution or named.credit(dataset.path),
+            attribution=dataset.attribution or public_datasets.credit(dataset.path),
             candidates=candidates,
             floor=floor,
             ceiling=ceiling,

@@ -16,7 +16,7 @@ from rankgate.data.candidates import Candidates
 from rankgate.data.dataset import Query
 from rankgate.data.journal import Journal
 from rankgate.data.judgments import judgments_file, read_judgments, with_more
-from rankgate.data.matching import Passages, stated_by
+from rankgate.data.label_matching import Passages, stated_by
 from rankgate.data.pairs import Pair
 from rankgate.data.questions import as_asked
 from rankgate.errors import RankgateError

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rankgate.data.candidates import Candidates
 from rankgate.data.questions import as_asked
-from rankgate.data.quotes import Finder
+from rankgate.data.quote_finder import Finder
 from rankgate.metrics.measures import NDCG_10
 from rankgate.runs import Run
 from rankgate.stats.scorecards import floor_and_ceiling

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rankgate.commands.review import Queue
-from rankgate.data.cells import grade_of, is_blank
+from rankgate.data.formats.rows import read_table
 from rankgate.data.journal import as_cell
+from rankgate.data.label_files.cells import grade_of, is_blank
 from rankgate.data.pairs import GRADES, Pair
-from rankgate.data.rows import read_table
 from rankgate.errors import RankgateError
 from rankgate.files import write_bytes
 from rankgate.systems.judges.annotator import SCALE

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from rankgate.data.formats.trec import read_run, require_overlap
 from rankgate.data.labels import Labels
-from rankgate.data.trec import read_run, require_overlap
 from rankgate.metrics.measures import Metric
 from rankgate.metrics.ties import Ties
 from rankgate.stats.scorecards import Scorecard

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from glob import escape
 from pathlib import Path
 
-from rankgate.data.corpus import read_chunks
+from rankgate.data.corpus.load import read_chunks
 from rankgate.data.dataset import Dataset, Query
+from rankgate.data.formats.rows import Row, grouping, read_rows, read_table
+from rankgate.data.formats.trec import read_qrels
+from rankgate.data.label_files.pools import shuffled
 from rankgate.data.labels import require_shared_ids
-from rankgate.data.pools import shuffled
-from rankgate.data.rows import Row, grouping, read_rows, read_table
-from rankgate.data.trec import read_qrels
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.words import some

@@ -8,8 +8,8 @@ from typing import Any, Self
 from pydantic import NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from rankgate.config import Settings
+from rankgate.data.label_files.layouts import ROLES, column_name, role_name
 from rankgate.data.labels import Labels, Sighting, Stated
-from rankgate.data.layouts import ROLES, column_name, role_name
 from rankgate.words import suggest
 
 

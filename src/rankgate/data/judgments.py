@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from rankgate.data.dataset import Dataset, DatasetSettings, Query
-from rankgate.data.entries import Entries
-from rankgate.data.labelled import labels_in, stating
+from rankgate.data.label_files.queries import Entries
+from rankgate.data.label_files.reader import labels_in, stating
+from rankgate.data.label_matching import Passages, apply_labels, stated_by
 from rankgate.data.labels import Stated
-from rankgate.data.matching import Passages, apply_labels, stated_by
 from rankgate.data.questions import as_asked
 from rankgate.files import digest
 from rankgate.words import count, queries

@@ -8,16 +8,16 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from rankgate.data import named
+from rankgate.data import public_datasets
 from rankgate.data.beir import beir_files, read_beir
-from rankgate.data.corpus import corpus_files, read_corpus
+from rankgate.data.corpus.load import corpus_files, read_corpus
 from rankgate.data.dataset import Dataset, DatasetSettings, Query
-from rankgate.data.entries import Entries
+from rankgate.data.formats.trec import read_run
 from rankgate.data.judgments import judgments_file, with_judgments
-from rankgate.data.labelled import read_labelled
+from rankgate.data.label_files.pools import read_pools
+from rankgate.data.label_files.queries import Entries
+from rankgate.data.label_files.reader import read_labelled
 from rankgate.data.labels import require_shared_ids
-from rankgate.data.pools import read_pools
-from rankgate.data.trec import read_run
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.words import queries
@@ -67,7 +67,8 @@ def load_dataset(
 
 def language_of(settings: DatasetSettings) -> str:
     return (
-        settings.language or (named.language(settings.path) if named.is_name(settings.path) else "english")
+        settings.language
+        or (public_datasets.language(settings.path) if public_datasets.is_name(settings.path) else "english")
     ).lower()
 
 
@@ -110,8 +111,8 @@ def _only_queries_of(dataset: Dataset, path: Path) -> Dataset:
 
 def _locate(settings: DatasetSettings, root: Path) -> Path:
     path = root / Path(settings.path).expanduser()
-    if not path.exists() and named.is_name(settings.path):
-        path = named.folder_of(settings.path, settings.split)
+    if not path.exists() and public_datasets.is_name(settings.path):
+        path = public_datasets.folder_of(settings.path, settings.split)
     if not path.exists():
         remedy = "A dataset is a BEIR folder, a file of labels, or a name like beir/scifact."
         raise RankgateError("no such file or folder", remedy, path=path)

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from rankgate.data.candidates import Candidates
-from rankgate.data.cells import is_blank
 from rankgate.data.dataset import Query
+from rankgate.data.label_files.cells import is_blank
+from rankgate.data.label_matching import stated_by
 from rankgate.data.labels import Stated, quote_key
-from rankgate.data.matching import stated_by
-from rankgate.data.quotes import LONG_QUOTE, Finder
+from rankgate.data.quote_finder import LONG_QUOTE, Finder
 from rankgate.data.strings import fold
 from rankgate.files import digest_texts
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from rankgate.data.matching import Passages
+from rankgate.data.label_matching import Passages
 from rankgate.gates.baselined import differences_from
 from rankgate.gates.shifts import UNMOVED, shift_of, shifts
 from rankgate.stats.drift import TOP, Shift

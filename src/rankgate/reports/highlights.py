@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from rankgate.data.quotes import Finder, readings
+from rankgate.data.quote_finder import Finder, readings
 
 _MARKUP_ROOM = 200
 """How many letters of links and tags may stand inside a quote."""

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 from rankgate.data.candidates import Candidates
 from rankgate.data.dataset import Query
+from rankgate.data.label_matching import Passages
 from rankgate.data.labels import Label
-from rankgate.data.matching import Passages
 from rankgate.files import digest_texts, short_hash
 from rankgate.store.baseline import Baseline, Quote, Ranked
 from rankgate.store.questions import Questions

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from rankgate.data.traces import Trace
+from rankgate.data.quote_traces import Trace
 from rankgate.files import digest
 from rankgate.runs import Ranking
 from rankgate.stats.figures import Loss

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from rankgate.data.dataset import Query
+from rankgate.data.label_matching import Passages
 from rankgate.data.labels import Label, Labels, Stated
-from rankgate.data.matching import Passages
+from rankgate.data.quote_traces import Trace
 from rankgate.data.slices import slice_code
-from rankgate.data.traces import Trace
 from rankgate.files import short_hash
 from rankgate.metrics.evaluate import Evaluation, evaluate
 from rankgate.metrics.measures import Metric

@@ -13,10 +13,10 @@ from pydantic import TypeAdapter
 
 from rankgate.cache import Cache
 from rankgate.data.candidates import Candidates
-from rankgate.data.corpus import corpus_is_code
+from rankgate.data.corpus.load import corpus_is_code
 from rankgate.data.dataset import Dataset, DatasetSettings
+from rankgate.data.label_matching import Passages
 from rankgate.data.load import dataset_files, load_dataset
-from rankgate.data.matching import Passages
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.progress import Progress
@@ -29,7 +29,7 @@ from rankgate.systems.first_stages.stage import FirstStage
 _KEPT = 3
 """Versions of one source's lists in the cache: today's, the base commit's, and the one before."""
 _LIBRARIES = ("semantic-text-splitter", "pypdfium2", "mammoth", "markdownify", "bm25s")
-_CODE = ("data/*.py", "systems/first_stages/*.py", "store/frozen.py")
+_CODE = ("data/**/*.py", "systems/first_stages/*.py", "store/frozen.py")
 
 
 @dataclass(frozen=True)

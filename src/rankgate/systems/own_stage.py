@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from rankgate.data.trec import read_run
+from rankgate.data.formats.trec import read_run
 from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.replay import Replay
 from rankgate.systems.specs import resolve

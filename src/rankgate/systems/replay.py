@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rankgate.backends.calls import Request, Result
 from rankgate.data.candidates import Candidates
-from rankgate.data.trec import read_run, require_overlap
+from rankgate.data.formats.trec import read_run, require_overlap
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.layout import Home

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from rankgate.backends.calls import Request, Retrieved
 from rankgate.data.dataset import Query
+from rankgate.data.label_matching import Passages, apply_labels
 from rankgate.data.labels import Labels, Stated
-from rankgate.data.matching import Passages, apply_labels
-from rankgate.data.passages import id_from_text, read_passage
+from rankgate.data.returned_passages import id_from_text, read_passage
 from rankgate.files import digest, digest_texts
 
 _RANDOM = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}")

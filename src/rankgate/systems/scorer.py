@@ -16,7 +16,7 @@ from rankgate.backends.calls import DROPPED, Doc, QueryFailedError, Request, Res
 from rankgate.backends.price import Price, cost_of
 from rankgate.config import Settings, Version
 from rankgate.data.candidates import Candidates
-from rankgate.data.passages import metadata_of
+from rankgate.data.returned_passages import metadata_of
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
 from rankgate.runs import Ranking, best_first

@@ -7,8 +7,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from rankgate.backends.checkpoint import Checkpoint
-from rankgate.backends.family import infer_kind
+from rankgate.backends.checkpoints.checkpoint import Checkpoint
+from rankgate.backends.checkpoints.family import infer_kind
 from rankgate.config import Document, validate
 from rankgate.errors import RankgateError
 from rankgate.layout import Home, find_suite, starter_suite

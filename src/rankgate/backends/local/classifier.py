@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from rankgate.backends.calls import Request
-from rankgate.backends.loading import load_pretrained, loading, widen_head
+from rankgate.backends.checkpoints.loading import load_pretrained, loading, widen_head
 from rankgate.backends.local.model import PaddedModel, token_cap
 from rankgate.backends.local.packed import Packed, packed_classifier, relevance
 from rankgate.backends.local.runtime import Runtime

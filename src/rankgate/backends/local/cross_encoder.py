@@ -13,7 +13,7 @@ from sentence_transformers.cross_encoder.modules import LogitScore
 from sentence_transformers.sentence_transformer.modules import Pooling
 
 from rankgate.backends.calls import Request
-from rankgate.backends.loading import load_modules, loading, two_rows, widen_head
+from rankgate.backends.checkpoints.loading import load_modules, loading, two_rows, widen_head
 from rankgate.backends.local.batching import halving
 from rankgate.backends.local.classifier import most_tokens, require_one_score
 from rankgate.backends.local.model import TRIAL, PairModel, no_room, token_cap

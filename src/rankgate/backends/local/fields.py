@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from rankgate.backends.calls import QueryFailedError
-from rankgate.backends.loading import load_pretrained
+from rankgate.backends.checkpoints.loading import load_pretrained
 from rankgate.backends.local.settings import DeviceSettings
 from rankgate.backends.local.tokens import well_formed
 from rankgate.backends.questions import Answer, Prompt, Question

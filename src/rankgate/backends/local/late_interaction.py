@@ -8,7 +8,7 @@ from pathlib import Path
 import sentence_transformers
 
 from rankgate.backends.calls import Request
-from rankgate.backends.loading import load_modules
+from rankgate.backends.checkpoints.loading import load_modules
 from rankgate.backends.local.classifier import most_tokens
 from rankgate.backends.local.model import LocalModel, token_cap
 from rankgate.backends.local.settings import PairSettings

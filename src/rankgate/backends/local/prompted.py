@@ -13,7 +13,7 @@ import numpy as np
 import torch
 import transformers
 
-from rankgate.backends.loading import load_pretrained, loading, two_rows, widen_head
+from rankgate.backends.checkpoints.loading import load_pretrained, loading, two_rows, widen_head
 from rankgate.backends.local.classifier import require_one_score
 from rankgate.backends.local.model import PaddedModel, no_room, token_cap
 from rankgate.backends.local.packed import Packed, relevance

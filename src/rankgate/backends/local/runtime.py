@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from rankgate.backends.checkpoint import needs_local_extra
-from rankgate.backends.loading import loading
+from rankgate.backends.checkpoints.checkpoint import needs_local_extra
+from rankgate.backends.checkpoints.loading import loading
 from rankgate.backends.local.export import check_weights_are_known, export, is_quantised, quantise
 from rankgate.backends.local.settings import RuntimeSettings
 from rankgate.errors import RankgateError

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
-from rankgate.backends.checkpoint import Device
+from rankgate.backends.checkpoints.checkpoint import Device
 from rankgate.config import Settings
 
 NOISE = {"fp32": 1e-4, "fp16": 0.02, "bf16": 0.15, "int8": 0.25}

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from rankgate.data.candidates import Candidates
 from rankgate.data.labels import Labels
-from rankgate.data.named import nevir_file
+from rankgate.data.public_datasets import nevir_file
 from rankgate.data.strings import fold
 from rankgate.gates import baselined
 from rankgate.gates.gate import Case, Gate, unless_unreadable

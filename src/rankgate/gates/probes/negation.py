@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from rankgate.backends.calls import Request
-from rankgate.data.rows import read_table
+from rankgate.data.formats.rows import read_table
 
 BUILT_IN = Path(__file__).with_name("negation.jsonl")
 

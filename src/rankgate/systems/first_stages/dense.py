@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rankgate.backends.checkpoint import Checkpoint, needs_local_extra
+from rankgate.backends.checkpoints.checkpoint import Checkpoint, needs_local_extra
 from rankgate.cache import Cache
 from rankgate.data.dataset import Dataset
 from rankgate.errors import RankgateError
@@ -91,7 +91,7 @@ class Embedder:
             from sentence_transformers import SentenceTransformer
             from sentence_transformers.sentence_transformer.modules import Pooling
 
-            from rankgate.backends.loading import DTYPES, choose_device, quiet, refusing_untrained
+            from rankgate.backends.checkpoints.loading import DTYPES, choose_device, quiet, refusing_untrained
 
         settings, device = self._settings, choose_device(self._settings.device)
         with quiet(), refusing_untrained(self.name):

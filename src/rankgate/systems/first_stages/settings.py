@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
-from rankgate.backends.checkpoint import Device
+from rankgate.backends.checkpoints.checkpoint import Device
 from rankgate.config import OneOrMore, Settings
 from rankgate.words import some
 

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 from rankgate.cache import Cache
 from rankgate.data.candidates import CandidateList, Candidates
 from rankgate.data.dataset import Dataset
-from rankgate.data.passages import id_from_text, read_passage
-from rankgate.data.trec import read_run, require_overlap
+from rankgate.data.formats.trec import read_run, require_overlap
+from rankgate.data.returned_passages import id_from_text, read_passage
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.layout import Home

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rankgate.backends.checkpoint import Checkpoint
-from rankgate.backends.family import Family
+from rankgate.backends.checkpoints.checkpoint import Checkpoint
+from rankgate.backends.checkpoints.family import Family
+from rankgate.backends.checkpoints.model_file import find_model_file
 from rankgate.backends.local.settings import RuntimeSettings
-from rankgate.backends.model_file import find_model_file
 from rankgate.cache import Cache
 from rankgate.files import digest
 from rankgate.layout import find_suite

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import model_validator
 
 from rankgate.backends.calls import QueryFailedError, Request, Result
-from rankgate.backends.checkpoint import needs_local_extra
+from rankgate.backends.checkpoints.checkpoint import needs_local_extra
 from rankgate.backends.local.settings import NOISE
 from rankgate.backends.price import Meter
 from rankgate.backends.questions import Answer, Ask, Prompt
@@ -37,8 +37,8 @@ class Judged(Scorer):
         "systems/judges/*.py",
         "backends/questions.py",
         "backends/local/fields.py",
-        "backends/checkpoint.py",
-        "backends/loading.py",
+        "backends/checkpoints/checkpoint.py",
+        "backends/checkpoints/loading.py",
     )
 
     def judged_traits(self, noise: float, *, stated: bool = False) -> Traits:

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from rankgate.backends.calls import Request, Result
-from rankgate.backends.checkpoint import Checkpoint, needs_local_extra
-from rankgate.backends.family import Family, check_own_code, identify
-from rankgate.backends.hub import NotOnDiskError
+from rankgate.backends.checkpoints.checkpoint import Checkpoint, needs_local_extra
+from rankgate.backends.checkpoints.family import Family, check_own_code, identify
+from rankgate.backends.checkpoints.hub import NotOnDiskError
 from rankgate.backends.local.settings import NOISE, DeviceSettings, PairSettings
 from rankgate.errors import RankgateError
 from rankgate.systems.scorer import Dependencies, Scorer, ScorerSettings, Traits
@@ -65,7 +65,12 @@ class Pretrained(Checkpointed):
 
     settings_type: ClassVar[type[ScorerSettings]] = PretrainedSettings
     settings: PretrainedSettings
-    engine = ("backends/local/**/*.py", "backends/checkpoint.py", "backends/family.py", "backends/loading.py")
+    engine = (
+        "backends/local/**/*.py",
+        "backends/checkpoints/checkpoint.py",
+        "backends/checkpoints/family.py",
+        "backends/checkpoints/loading.py",
+    )
     stock = False
     """Whether to run the library's plain forward pass, one query at a time."""
 

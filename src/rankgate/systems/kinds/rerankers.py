@@ -12,9 +12,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, JsonValue
 
 from rankgate.backends.calls import Request, Result
-from rankgate.backends.checkpoint import Checkpoint, needs_local_extra
+from rankgate.backends.checkpoints.checkpoint import Checkpoint, needs_local_extra
+from rankgate.backends.checkpoints.hub import NotOnDiskError
 from rankgate.backends.http.keys import read_key, valid_variable
-from rankgate.backends.hub import NotOnDiskError
 from rankgate.backends.local.settings import NOISE
 from rankgate.errors import RankgateError
 from rankgate.systems.kinds.pretrained import TorchSettings
@@ -68,7 +68,7 @@ class Rerankers(Scorer):
         with needs_local_extra(), redirect_stdout(sys.stderr):
             from rerankers import Reranker
 
-            from rankgate.backends.loading import DTYPES, choose_device, quiet, refusing_untrained
+            from rankgate.backends.checkpoints.loading import DTYPES, choose_device, quiet, refusing_untrained
 
         model = str(self.home.find(settings.model) or settings.model)
         if self._is_classifier:

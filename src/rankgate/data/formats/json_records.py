@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from rankgate.data.layouts import column_name
+from rankgate.data.label_files.layouts import column_name
 
 
 def records_in(document: Any, expected: Collection[str], role: str) -> list[Any]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from rankgate.data.cells import is_blank
-from rankgate.data.columns import Columns
-from rankgate.data.layouts import CANDIDATE_GRADES, ROLES
-from rankgate.data.rows import TEXT_COLUMNS, Row
+from rankgate.data.formats.rows import TEXT_COLUMNS, Row
+from rankgate.data.label_files.cells import is_blank
+from rankgate.data.label_files.columns import Columns
+from rankgate.data.label_files.layouts import CANDIDATE_GRADES, ROLES
 from rankgate.data.strings import fold
 
 _NO_SLICE = {

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from rankgate.backends.hub import Snapshot
+from rankgate.backends.checkpoints.hub import Snapshot
 from rankgate.errors import RankgateError
 from rankgate.files import open_text
 from rankgate.layout import Home

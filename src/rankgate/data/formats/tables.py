@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rankgate.data.delimited import SEPARATORS, Cells, read_cells, split
-from rankgate.data.layouts import column_name
-from rankgate.data.nested import records_in
-from rankgate.data.workbooks import read_sheets
+from rankgate.data.formats.delimited import SEPARATORS, Cells, read_cells, split
+from rankgate.data.formats.json_records import records_in
+from rankgate.data.formats.workbooks import read_sheets
+from rankgate.data.label_files.layouts import column_name
 from rankgate.errors import RankgateError
 from rankgate.files import open_text, read_json_lines, read_lines
 from rankgate.words import excerpt, some

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rankgate.cache import Cache
-from rankgate.data.passages import id_from_text
-from rankgate.data.rows import read_table
+from rankgate.data.formats.rows import read_table
+from rankgate.data.returned_passages import id_from_text
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.progress import Progress

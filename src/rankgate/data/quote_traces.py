@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankgate.data.labels import quote_key
-from rankgate.data.quotes import is_boundary, readings
+from rankgate.data.quote_finder import is_boundary, readings
 from rankgate.data.strings import fold
 
 

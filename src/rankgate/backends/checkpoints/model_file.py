@@ -5,7 +5,7 @@ from __future__ import annotations
 from glob import escape
 from pathlib import Path, PurePosixPath
 
-from rankgate.backends.checkpoint import Checkpoint
+from rankgate.backends.checkpoints.checkpoint import Checkpoint
 from rankgate.errors import RankgateError
 from rankgate.words import some
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rankgate.data.cells import holding, is_blank, unpacked
-from rankgate.data.nested import by_row
+from rankgate.data.formats.json_records import by_row
+from rankgate.data.formats.tables import read_records
+from rankgate.data.label_files.cells import holding, is_blank, unpacked
 from rankgate.data.strings import fold
-from rankgate.data.tables import read_records
 from rankgate.errors import RankgateError
 from rankgate.words import some
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rankgate.data.cells import GRADES_REMEDY, grade_of, is_blank
-from rankgate.data.columns import LABELLING, Columns, choose_columns, describe, mapped_columns
 from rankgate.data.dataset import DatasetSettings
-from rankgate.data.fields import quotes_in, rated_documents, slices_in, texts_of
-from rankgate.data.layouts import CANDIDATE_GRADES, QUERY_COLUMNS, column_name
-from rankgate.data.passages import id_from_text, metadata_of
+from rankgate.data.formats.rows import ID_COLUMNS, Row, grouping, read_table
+from rankgate.data.label_files.cells import GRADES_REMEDY, grade_of, is_blank
+from rankgate.data.label_files.columns import LABELLING, Columns, choose_columns, describe, mapped_columns
+from rankgate.data.label_files.fields import quotes_in, rated_documents, slices_in, texts_of
+from rankgate.data.label_files.layouts import CANDIDATE_GRADES, QUERY_COLUMNS, column_name
 from rankgate.data.questions import default_id
-from rankgate.data.rows import ID_COLUMNS, Row, grouping, read_table
+from rankgate.data.returned_passages import id_from_text, metadata_of
 from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
 from rankgate.words import count, some, suggest

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from rankgate.data.dataset import Dataset, Query
-from rankgate.data.doubts import refuse_likelier_columns
-from rankgate.data.entries import Entries, Entry
-from rankgate.data.labelled import query_of, without_repeats
+from rankgate.data.label_files.column_checks import refuse_likelier_columns
+from rankgate.data.label_files.queries import Entries, Entry
+from rankgate.data.label_files.reader import query_of, without_repeats
+from rankgate.data.label_matching import Passages, apply_labels
 from rankgate.data.labels import Labels, Stated
-from rankgate.data.matching import Passages, apply_labels
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 

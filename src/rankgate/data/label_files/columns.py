@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from rankgate.data.layouts import LAYOUTS, ROLES, Layout, column_name, role_name
+from rankgate.data.label_files.layouts import LAYOUTS, ROLES, Layout, column_name, role_name
 from rankgate.words import some
 
 LABELLING = ("evidence", "answer", "document", "candidates", "positive")

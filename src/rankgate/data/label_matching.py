@@ -12,7 +12,7 @@ from unicodedata import normalize
 
 from rankgate.data.dataset import Query
 from rankgate.data.labels import Label, Labels, Sighting, Stated
-from rankgate.data.quotes import Finder, readings
+from rankgate.data.quote_finder import Finder, readings
 from rankgate.data.strings import fold
 
 

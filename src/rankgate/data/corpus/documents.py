@@ -6,7 +6,7 @@ import os
 import warnings
 from pathlib import Path
 
-from rankgate.data.workbooks import require_unpackable
+from rankgate.data.formats.workbooks import require_unpackable
 from rankgate.errors import RankgateError
 from rankgate.files import open_text
 from rankgate.words import without_spaces

@@ -13,7 +13,7 @@ from itertools import count, groupby, islice, zip_longest
 from operator import gt, itemgetter, neg
 from pathlib import Path
 
-from rankgate.data.cells import GRADES_REMEDY, grade_of, holding
+from rankgate.data.label_files.cells import GRADES_REMEDY, grade_of, holding
 from rankgate.data.labels import Labels, require_shared_ids
 from rankgate.errors import RankgateError
 from rankgate.files import read_blocks, read_lines
@@ -149,7 +149,7 @@ def _judgments(path: Path) -> Iterator[tuple[int, tuple[str, ...]]]:
     if not path.name.lower().removesuffix(".gz").endswith((".parquet", ".jsonl", ".xlsx")):
         yield from _records(path, _QRELS)
         return
-    from rankgate.data.rows import read_table
+    from rankgate.data.formats.rows import read_table
 
     for row in read_table(path, ("query_id", "qid", "query", "topic")):
         names = list(row.fields)

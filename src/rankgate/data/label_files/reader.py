@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from rankgate.data.corpus import Corpus
+from rankgate.data.corpus.load import Corpus
 from rankgate.data.dataset import Dataset, Query
-from rankgate.data.doubts import refuse_likelier_columns
-from rankgate.data.entries import Entries, Entry, Said
+from rankgate.data.label_files.column_checks import refuse_likelier_columns
+from rankgate.data.label_files.queries import Entries, Entry, Said
+from rankgate.data.label_matching import Passages, apply_labels, path_parts
 from rankgate.data.labels import Labels, Stated, quote_key
-from rankgate.data.matching import Passages, apply_labels, path_parts
 from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
 from rankgate.files import digest

@@ -6,7 +6,7 @@ import re
 from enum import Enum
 from typing import Any
 
-from rankgate.backends.checkpoint import Checkpoint
+from rankgate.backends.checkpoints.checkpoint import Checkpoint
 from rankgate.errors import RankgateError
 
 

@@ -9,11 +9,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rankgate.data.cells import holding
+from rankgate.data.corpus.documents import READABLE, chunk, document_files, passage_id, read_document
 from rankgate.data.dataset import DatasetSettings
-from rankgate.data.documents import READABLE, chunk, document_files, passage_id, read_document
-from rankgate.data.passages import Passage, id_from_text, metadata_of, read_passage
-from rankgate.data.rows import ID_COLUMNS, TEXT_COLUMNS, read_table
+from rankgate.data.formats.rows import ID_COLUMNS, TEXT_COLUMNS, read_table
+from rankgate.data.label_files.cells import holding
+from rankgate.data.returned_passages import Passage, id_from_text, metadata_of, read_passage
 from rankgate.errors import RankgateError
 from rankgate.files import digest_texts
 from rankgate.layout import Home

@@ -9,12 +9,12 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rankgate.data.cells import grade_of, is_blank, unpacked
-from rankgate.data.columns import Columns
-from rankgate.data.entries import Entries
-from rankgate.data.layouts import ROLES, column_name
-from rankgate.data.matching import Passages
-from rankgate.data.rows import Row
+from rankgate.data.formats.rows import Row
+from rankgate.data.label_files.cells import grade_of, is_blank, unpacked
+from rankgate.data.label_files.columns import Columns
+from rankgate.data.label_files.layouts import ROLES, column_name
+from rankgate.data.label_files.queries import Entries
+from rankgate.data.label_matching import Passages
 from rankgate.errors import RankgateError
 
 # What the name of a column suggests.

@@ -1,0 +1,1 @@
+"""A model's files: finding them, telling their family, and loading them."""

@@ -1,0 +1,1 @@
+"""File formats, read as rows: tables, JSON, workbooks, and the qrels and runs of TREC."""
