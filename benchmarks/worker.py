@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from rankgate.layout import Home
-from rankgate.usercode import UserCode
+from rankgate.processes.user_code import UserCode
 
 SOURCE = "import time\ndef score(query, docs):\n    time.sleep(0.01)\n    return [1.0] * len(docs)\n"
 DOCS = [f"{number:<1000}" for number in range(30)]

@@ -6,13 +6,13 @@ import yaml
 
 from rankgate.commands.decide import Decider
 from rankgate.commands.label import label_suite
+from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.reports.decision import as_text
 from rankgate.suite.plan import Plan
 from rankgate.suite.suite import Options, Suite
 from rankgate.systems.judges.annotator import Annotator
 from rankgate.systems.specs import resolve
-from rankgate.usercode import running
 
 PASSAGES = "abcd"
 """Of each topic. People think that `a` is the answer."""

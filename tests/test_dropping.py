@@ -8,7 +8,6 @@ from textwrap import dedent
 import pytest
 
 from rankgate.backends.calls import Result, results_from
-from rankgate.backends.process.worker import Place, start
 from rankgate.cache import Cache
 from rankgate.data.candidates import CandidateList, Candidates
 from rankgate.data.dataset import Query
@@ -17,12 +16,13 @@ from rankgate.errors import RankgateError
 from rankgate.gates.invariants.cases import built_in
 from rankgate.gates.probes.probes import PROBES, Bench
 from rankgate.layout import Home
+from rankgate.processes.scorer_process import Place, start
+from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.recorded import MissingScoresError, Recording
 from rankgate.systems.runner import Runner
 from rankgate.systems.specs import build, resolve
 from rankgate.systems.system import requests_for
-from rankgate.usercode import running
 
 SOURCE = """
     def length(query, docs):

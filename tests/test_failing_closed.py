@@ -8,7 +8,7 @@ from inline import configure
 
 from rankgate.gates.registry import GATES
 from rankgate.metrics.evaluate import Evaluation
-from rankgate.usercode import UserCode
+from rankgate.processes.user_code import UserCode
 
 import tiny_models
 from engine import run_gates
@@ -126,7 +126,7 @@ def lazy_calls_of_our_code(path):
 
 def test_no_code_that_judges_can_take_a_stop_iteration_for_the_end_of_a_list():
     """`list(map(align, baselines))` is just empty if `align` raises one, and a comprehension passes it on."""
-    packages = ["plugin", "gates", "suite", "store", "stats", "metrics", "systems", "usercode"]
+    packages = ["plugin", "gates", "suite", "store", "stats", "metrics", "systems", "processes"]
     files = [path for name in packages for path in (REPOSITORY / "src/rankgate" / name).rglob("*.py")]
     assert len(files) > 100
     assert not [f"{path}:{line}" for path in files for line in lazy_calls_of_our_code(path)]

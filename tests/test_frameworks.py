@@ -8,9 +8,9 @@ import pytest
 from rankgate.backends.calls import Doc
 from rankgate.gates.invariants.cases import SenseCases
 from rankgate.gates.invariants.checks import CHECKS, Checker
+from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.specs import resolve
-from rankgate.usercode import running
 
 OBJECTS = Path(__file__).with_name("framework_objects.py")
 QUERY = "what do foxes eat"

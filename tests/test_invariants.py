@@ -9,9 +9,9 @@ from hypothesis import settings
 from rankgate.gates.invariants.cases import SenseCases, built_in
 from rankgate.gates.invariants.checks import CHECKS, Checker
 from rankgate.gates.invariants.harness import CALL_BUDGET
+from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.specs import resolve, resolve_live
-from rankgate.usercode import running
 
 from project import MINILM
 

@@ -81,7 +81,7 @@ def test_timed_calls_must_return_the_scores_that_quality_used(committed):
     committed.edit(
         "mine.py",
         "    return",
-        "    if 'rankgate.systems.server' in __import__('sys').modules: return [0] * len(docs)\n    return",
+        "    if 'rankgate.processes.scorer_server' in __import__('sys').modules: return [0] * len(docs)\n    return",
     )
     committed.gates(only="latency").failed("gave other scores than the quality gates used")
 

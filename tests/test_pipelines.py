@@ -7,7 +7,6 @@ from textwrap import dedent
 import pytest
 
 from rankgate.backends.calls import Request, Result, results_from
-from rankgate.backends.process.worker import Place, start
 from rankgate.cache import Cache
 from rankgate.data.dataset import Dataset, DatasetSettings, Query
 from rankgate.data.labels import Labels
@@ -16,6 +15,9 @@ from rankgate.errors import RankgateError
 from rankgate.gates.invariants.checks import Checker
 from rankgate.gates.invariants.outcome import checks_for
 from rankgate.layout import Home
+from rankgate.processes.scorer_process import Place, start
+from rankgate.processes.user_code import running, stand_in
+from rankgate.processes.user_code.worker import Worker
 from rankgate.progress import Progress
 from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.first_stages.stage import FirstStage, build_candidates
@@ -23,8 +25,6 @@ from rankgate.systems.recorded import MissingScoresError, Recording
 from rankgate.systems.runner import Runner
 from rankgate.systems.specs import build
 from rankgate.systems.system import requests_for
-from rankgate.usercode import running, stand_in
-from rankgate.usercode.worker import Worker
 
 LABELS = [
     {"id": "fox", "query": "what do foxes eat", "expected": ["foxes eat voles"]},

@@ -11,10 +11,10 @@ import pytest
 
 from rankgate import RankgateError, load_scorer
 from rankgate.backends.calls import Request
-from rankgate.backends.process.worker import Place, start
 from rankgate.layout import Home
+from rankgate.processes.scorer_process import Place, start
+from rankgate.processes.user_code import UserCode, show_output
 from rankgate.systems.specs import resolve
-from rankgate.usercode import UserCode, show_output
 
 from project import MARKER
 

@@ -23,9 +23,9 @@ def load_scorer(spec: str | os.PathLike[str], *, as_shipped: bool = False) -> Sc
     `package.module:attr`. With `as_shipped`, a local model runs the path that its `ships` setting names
     (the stock library path by default) instead of rankgate's faster one.
     """
+    from rankgate.processes.user_code import running
     from rankgate.systems.replay import FIRST_STAGE, KeepOrder
     from rankgate.systems.specs import resolve_live
-    from rankgate.usercode import running
 
     with running("in place"):
         scorer = KeepOrder() if spec == FIRST_STAGE else resolve_live(os.fspath(spec))

@@ -88,7 +88,7 @@ def show_json(value: dict[str, Any]) -> None:
 @contextmanager
 def working(*, show_text: bool) -> Iterator[Progress]:
     """Keeps standard output for the result."""
-    from rankgate.usercode import show_output
+    from rankgate.processes.user_code import show_output
 
     show_output(show_text)
     with (

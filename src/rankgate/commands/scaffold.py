@@ -17,13 +17,13 @@ from rankgate.data.load import dataset_files
 from rankgate.errors import RankgateError
 from rankgate.files import write_text
 from rankgate.layout import BUILT_IN, SUITE_FILE, Home, starter_suite
+from rankgate.processes.user_code import UserCode
 from rankgate.store.git import git, repository_of
 from rankgate.suite.plan import PINS_FILE
 from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.replay import FIRST_STAGE
 from rankgate.systems.specs import inline_settings, resolve, scorer_file
 from rankgate.systems.system import System
-from rankgate.usercode import UserCode
 from rankgate.words import slug, some
 
 DEFAULT_SCORER = "minilm-l6"

@@ -11,10 +11,10 @@ from typing import Any
 
 from rankgate.backends.calls import Result
 from rankgate.backends.price import cost_of
-from rankgate.backends.process.worker import Place
 from rankgate.data.candidates import Candidates
 from rankgate.errors import RankgateError
 from rankgate.metrics.evaluate import Evaluation, evaluate
+from rankgate.processes.scorer_process import Place
 from rankgate.stats.comparison import Comparison, paired
 from rankgate.stats.evidence import judges_of, made_the_labels, models_in
 from rankgate.stats.tradeoff import Point, cheapest, mark_unbeaten

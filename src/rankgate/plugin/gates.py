@@ -18,12 +18,12 @@ from rankgate.plugin import fixtures
 from rankgate.plugin.attempts import gates_taken, settle
 from rankgate.plugin.collect import GateModule, suite_of
 from rankgate.privacy import output_aside
+from rankgate.processes.user_code import show_output
 from rankgate.progress import Progress
 from rankgate.reports.coverage import coverage
 from rankgate.suite.plan import Plan
 from rankgate.suite.record import Entries, GateResult
 from rankgate.suite.suite import Options, Suite
-from rankgate.usercode import show_output
 
 _NOTHING = object()
 """The case of a gate that has none, such as the pinned gate in a suite with no pins."""

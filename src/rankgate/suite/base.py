@@ -11,8 +11,9 @@ from functools import cached_property
 from pathlib import Path
 
 from rankgate.backends.calls import Request, Result, results_from
-from rankgate.backends.process.worker import Place, start
 from rankgate.errors import RankgateError
+from rankgate.processes.scorer_process import Place, start
+from rankgate.processes.user_code import stand_in
 from rankgate.store import git
 from rankgate.store.baseline import Key
 from rankgate.store.history import History
@@ -23,7 +24,6 @@ from rankgate.suite.scoring import Scoring
 from rankgate.systems.keys import cache_key
 from rankgate.systems.scorer import Scorer
 from rankgate.systems.system import requests_for
-from rankgate.usercode import stand_in
 
 _NOT_SHARED = (".rankgate", "__pycache__", ".pyc", "_cache", ".hypothesis", ".benchmarks", ".egg-info")
 _DEPENDENCY_FILES = (

@@ -10,6 +10,7 @@ from typing import Any
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.layout import Home
+from rankgate.processes.user_code import UserCode
 from rankgate.stats.decision import Decision, Named
 from rankgate.store.decisions import DEFAULTS_FILE, Default, read_decisions, read_defaults
 from rankgate.suite.suite import Suite
@@ -17,7 +18,6 @@ from rankgate.systems.keys import file_hashes
 from rankgate.systems.kinds.pretrained import Checkpointed
 from rankgate.systems.replay import FIRST_STAGE
 from rankgate.systems.specs import build
-from rankgate.usercode import UserCode
 
 
 def named(suite: Suite, spec: str) -> Named:

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from rankgate.backends.calls import Request, Result
 from rankgate.backends.price import cost_of
-from rankgate.backends.process.worker import Place, Worker, start
 from rankgate.data.candidates import Candidates
 from rankgate.errors import RankgateError
+from rankgate.processes.scorer_process import Place, Worker, start
 from rankgate.stats.latency import MIN_ROUNDS, Ratio, Timing
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.suite import Suite

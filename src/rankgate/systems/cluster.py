@@ -12,11 +12,11 @@ from rankgate.backends.calls import Request, Result
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
+from rankgate.processes.user_code.worker import EndedError
 from rankgate.systems.keys import file_hashes, library_versions
 from rankgate.systems.reads import files_read
 from rankgate.systems.scorer import Dependencies, Scorer, ScoringError
 from rankgate.systems.specs import build
-from rankgate.usercode.worker import EndedError
 from rankgate.words import differences, excerpt, some
 
 _QUERIES_A_TASK = 4

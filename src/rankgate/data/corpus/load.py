@@ -17,7 +17,7 @@ from rankgate.data.returned_passages import Passage, id_from_text, metadata_of, 
 from rankgate.errors import RankgateError
 from rankgate.files import digest_texts
 from rankgate.layout import Home
-from rankgate.usercode import UserCode, describe
+from rankgate.processes.user_code import UserCode, describe
 
 _CODE = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.]*")
 _IDS = (*ID_COLUMNS, "chunk_id", "passage_id", "pid", "docno", "document_id", "corpus_id")

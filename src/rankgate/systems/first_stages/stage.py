@@ -18,11 +18,11 @@ from rankgate.data.returned_passages import id_from_text, read_passage
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.layout import Home
+from rankgate.processes.user_code import UserCode, describe
 from rankgate.progress import Progress
 from rankgate.systems.first_stages import bm25
 from rankgate.systems.first_stages.dense import DEFAULT_EMBEDDER, Embedder, model_files
 from rankgate.systems.first_stages.settings import StageSettings
-from rankgate.usercode import UserCode, describe
 from rankgate.words import some
 
 Found: TypeAlias = dict[str, list[str]]

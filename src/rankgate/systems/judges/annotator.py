@@ -14,11 +14,11 @@ from rankgate.backends.http.usage import estimated_usage
 from rankgate.backends.price import Meter, cost_of
 from rankgate.backends.questions import Answer, Prompt, Question
 from rankgate.errors import RankgateError
+from rankgate.processes.user_code import UserCodeError
 from rankgate.systems.judges import jev
 from rankgate.systems.kinds.judged import Chat, Jev, LocalJudge, RemoteJudge
 from rankgate.systems.kinds.python import PythonScorer
 from rankgate.systems.system import System
-from rankgate.usercode import UserCodeError
 from rankgate.words import count
 
 T = TypeVar("T")

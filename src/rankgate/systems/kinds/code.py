@@ -12,10 +12,10 @@ from pydantic import JsonValue, PositiveFloat
 from rankgate.config import OneOrMore
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
+from rankgate.processes.user_code import UserCode, current_mode
+from rankgate.processes.user_code.frameworks import Role
 from rankgate.systems.keys import installed_version
 from rankgate.systems.scorer import Dependencies, Scorer, ScorerSettings
-from rankgate.usercode import UserCode, current_mode
-from rankgate.usercode.frameworks import Role
 
 
 class CodeSettings(ScorerSettings):

@@ -8,10 +8,10 @@ from copy import deepcopy
 from typing import Any
 
 from rankgate.backends.calls import DROPPED, Doc, Request, Result, fields_of, unspelled
+from rankgate.processes.user_code import UserCodeError
 from rankgate.systems.kinds.code import Code, CodeSettings
 from rankgate.systems.noise import ARITHMETIC
 from rankgate.systems.scorer import Traits
-from rankgate.usercode import UserCodeError
 
 
 class PythonSettings(CodeSettings):
@@ -25,7 +25,7 @@ class PythonSettings(CodeSettings):
 class PythonScorer(Code):
     settings_type = PythonSettings
     settings: PythonSettings
-    engine = ("usercode/frameworks.py", "usercode/watch.py")
+    engine = ("processes/user_code/frameworks.py", "processes/user_code/watch.py")
     role = "scorer"
     shape = "a function (query, docs), a class with such a `score` method, or a framework's reranker"
 

@@ -13,9 +13,9 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from rankgate.errors import RankgateError
-from rankgate.usercode.frameworks import Role, adapt, is_factory, takes_two
-from rankgate.usercode.modules import Reference
-from rankgate.usercode.plain import plain
+from rankgate.processes.user_code.frameworks import Role, adapt, is_factory, takes_two
+from rankgate.processes.user_code.modules import Reference
+from rankgate.processes.user_code.plain_data import plain
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -134,7 +134,7 @@ def describe(error: BaseException) -> str:
     """An exception in the user's code: what it was, and the last line of theirs that it passed through."""
     if isinstance(error, UserCodeError):
         return error.detail if error.what.startswith("raised") else f"It {error.what}. {error.detail}".strip()
-    package = str(Path(__file__).parents[1])
+    package = str(Path(__file__).parents[2])
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from rankgate.layout import Home
-from rankgate.usercode.frameworks import Role
-from rankgate.usercode.host import Answer, Host, Loaded, UserCodeError, describe
-from rankgate.usercode.modules import Reference
-from rankgate.usercode.worker import LOADING_TIMES, Worker
+from rankgate.processes.user_code.frameworks import Role
+from rankgate.processes.user_code.host import Answer, Host, Loaded, UserCodeError, describe
+from rankgate.processes.user_code.modules import Reference
+from rankgate.processes.user_code.worker import LOADING_TIMES, Worker
 
 __all__ = [
     "TIMEOUT",

@@ -14,11 +14,11 @@ NOTES = "RANKGATE_WORKER_NOTES"
 def main() -> None:
     sys.path[:], sys.argv[1:] = sys.argv[1:], []
     from rankgate.errors import RankgateError
-    from rankgate.usercode.host import Host, UserCodeError
-    from rankgate.usercode.modules import Reference
-    from rankgate.usercode.plain import plain
-    from rankgate.usercode.process import end_group, take_over_pipes
-    from rankgate.usercode.watch import start_watching
+    from rankgate.processes.child import end_group, take_over_pipes
+    from rankgate.processes.user_code.host import Host, UserCodeError
+    from rankgate.processes.user_code.modules import Reference
+    from rankgate.processes.user_code.plain_data import plain
+    from rankgate.processes.user_code.watch import start_watching
 
     questions, answers = take_over_pipes()
     name, home, redirect = pickle.load(questions)
@@ -63,7 +63,7 @@ def _redirected(redirect: tuple[Path, Path] | None) -> Callable[[], Exception | 
     if not redirect:
         return lambda: None
     from rankgate.errors import RankgateError
-    from rankgate.usercode.boot import LEAK, Redirect
+    from rankgate.processes.scorer_main import LEAK, Redirect
     from rankgate.words import some
 
     finder = Redirect(*redirect)
@@ -87,6 +87,6 @@ def _no_debugger(*_: object, **__: object) -> None:
 if __name__ == "__main__":
     main()
 elif __name__ == "__mp_main__":  # A process of the user's pool.
-    from rankgate.usercode.watch import start_watching
+    from rankgate.processes.user_code.watch import start_watching
 
     start_watching(os.environ[NOTES])

@@ -19,6 +19,7 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 LEAK = "Refer to it by a path relative to the suite, or as a module."
+_SERVERS = ("processes.scorer_server", "systems.server", "scoring.process.server")
 
 
 class Redirect:
@@ -79,8 +80,8 @@ def main() -> None:
     redirect = Redirect(*map(Path, sys.argv[1:])) if sys.argv[1:] else None
     if redirect:
         redirect.install()
-    # The other commit may have another release of rankgate, and the first kept its server elsewhere.
-    server = "systems.server" if find_spec("rankgate.systems") else "scoring.process.server"
+    # If the repository holds rankgate itself, the other commit may keep the server in another package.
+    server = next(module for module in _SERVERS if find_spec(f"rankgate.{module.partition('.')[0]}"))
     import_module(f"rankgate.{server}").serve(redirect.leaks if redirect else list)
 
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from rankgate.backends.calls import Request, fields_of
 from rankgate.errors import RankgateError
-from rankgate.usercode import boot
-from rankgate.usercode.process import Child
+from rankgate.processes import scorer_main
+from rankgate.processes.child import Child
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Worker:
 @contextmanager
 def start(scorer: Mapping[str, Any], requests: Sequence[Request], place: Place) -> Iterator[Worker]:
     """A process for the scorer with this description."""
-    command = [place.python, "-P", boot.__file__, *map(str, place.redirect or ())]
+    command = [place.python, "-P", scorer_main.__file__, *map(str, place.redirect or ())]
     # Relative entries would mean something else in the process's own folder.
     paths = [
         str(Path(entry).resolve()) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry

@@ -18,13 +18,13 @@ from rankgate.backends.calls import Doc, Request, spelled
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
+from rankgate.processes.child import end_group, take_over_pipes
+from rankgate.processes.scorer_main import LEAK
+from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.runner import Runner
 from rankgate.systems.scorer import Scorer
 from rankgate.systems.specs import build
-from rankgate.usercode import running
-from rankgate.usercode.boot import LEAK
-from rankgate.usercode.process import end_group, take_over_pipes
 from rankgate.words import some
 
 

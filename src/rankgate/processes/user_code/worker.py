@@ -15,12 +15,12 @@ from typing import Any, ClassVar
 
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
-from rankgate.usercode import worker_main
-from rankgate.usercode.frameworks import Role
-from rankgate.usercode.host import Answer, Loaded, UserCodeError
-from rankgate.usercode.modules import Reference
-from rankgate.usercode.process import Child
-from rankgate.usercode.watch import Notes
+from rankgate.processes.child import Child
+from rankgate.processes.user_code import worker_main
+from rankgate.processes.user_code.frameworks import Role
+from rankgate.processes.user_code.host import Answer, Loaded, UserCodeError
+from rankgate.processes.user_code.modules import Reference
+from rankgate.processes.user_code.watch import Notes
 
 LOADING_TIMES = 6
 """Loading may take this many times as long as a call."""

@@ -11,7 +11,7 @@ from traceback import walk_stack
 from typing import Any
 
 _READ, _MADE, _VARIABLE = b"r", b"w", b"e"
-_STANDARD, _OURS = ("<", str(Path(os.__file__).parent)), str(Path(__file__).parents[1])
+_STANDARD, _OURS = ("<", str(Path(os.__file__).parent)), str(Path(__file__).parents[2])
 
 
 def start_watching(log: str) -> None:
