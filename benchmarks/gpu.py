@@ -18,7 +18,7 @@ from sentence_transformers import CrossEncoder
 from shapes import SHAPES, make
 
 from rankgate.backends.checkpoints.loading import DTYPES
-from rankgate.systems.keys import installed_version
+from rankgate.systems.cache.keys import installed_version
 from rankgate.systems.specs import resolve
 
 SIZES = (16, 32, 64, 128, 256, 512)

@@ -7,7 +7,7 @@ import pytest
 from inline import opened
 
 from rankgate.gates.invariants import gate as invariants
-from rankgate.systems import keys
+from rankgate.systems.cache import keys
 
 import tiny_models
 from engine import run_gates

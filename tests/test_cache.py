@@ -297,7 +297,7 @@ def test_the_cache_does_not_grow_with_each_edit(project, declared):
 def test_other_scorers_leave_a_cache_that_is_old_or_full(project, server, monkeypatch, limit):
     one, other = (resolve(server.scorer(project, "cohere", f"{name}.yaml", model=name)) for name in "ab")
     runner_after(one)
-    monkeypatch.setattr(f"rankgate.systems.score_cache.{limit}", 0)
+    monkeypatch.setattr(f"rankgate.systems.cache.score_cache.{limit}", 0)
     assert [runner_after(scorer).tally.reused for scorer in (other, other, one)] == [0, 60, 0]
 
 

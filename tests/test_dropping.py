@@ -19,7 +19,7 @@ from rankgate.layout import Home
 from rankgate.processes.scorer_process import Place, start
 from rankgate.processes.user_code import running
 from rankgate.progress import Progress
-from rankgate.systems.recorded import MissingScoresError, Recording
+from rankgate.systems.recording.recording import MissingScoresError, Recording
 from rankgate.systems.runner import Runner
 from rankgate.systems.specs import build, resolve
 from rankgate.systems.system import requests_for

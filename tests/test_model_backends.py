@@ -15,7 +15,7 @@ import pytest
 from rankgate import RankgateError, load_scorer
 from rankgate.backends.local.runtime import import_openvino
 from rankgate.cache import Cache
-from rankgate.systems.keys import cache_key
+from rankgate.systems.cache.keys import cache_key
 from rankgate.systems.specs import resolve
 
 import tiny_models

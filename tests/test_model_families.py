@@ -16,10 +16,10 @@ from rankgate import RankgateError, load_scorer
 from rankgate.backends.calls import Request
 from rankgate.cache import Cache
 from rankgate.progress import Progress
+from rankgate.systems.cache.keys import cache_key
 from rankgate.systems.first_stages.dense import Embedder
 from rankgate.systems.first_stages.settings import StageSettings
-from rankgate.systems.keys import cache_key
-from rankgate.systems.origin import Origin
+from rankgate.systems.recording.origin import Origin
 from rankgate.systems.runner import Runner
 from rankgate.systems.specs import resolve
 

@@ -21,7 +21,7 @@ from rankgate.processes.user_code.worker import Worker
 from rankgate.progress import Progress
 from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.first_stages.stage import FirstStage, build_candidates
-from rankgate.systems.recorded import MissingScoresError, Recording
+from rankgate.systems.recording.recording import MissingScoresError, Recording
 from rankgate.systems.runner import Runner
 from rankgate.systems.specs import build
 from rankgate.systems.system import requests_for

@@ -11,8 +11,8 @@ from rankgate.backends.calls import Request
 from rankgate.cache import Cache
 from rankgate.files import digest_texts
 from rankgate.progress import Progress
-from rankgate.systems.keys import weights_identity
-from rankgate.systems.recorded import MissingScoresError, Recording
+from rankgate.systems.cache.keys import weights_identity
+from rankgate.systems.recording.recording import MissingScoresError, Recording
 from rankgate.systems.runner import Runner
 from rankgate.systems.specs import resolve
 

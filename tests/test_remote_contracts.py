@@ -6,8 +6,8 @@ from pydantic import TypeAdapter
 from rankgate import RankgateError, load_scorer
 from rankgate.backends.http.keys import headers_for
 from rankgate.backends.price import cost_of
-from rankgate.systems.kinds.endpoint import DIALECTS
-from rankgate.systems.kinds.judged import ChatSettings
+from rankgate.systems.scorers.endpoint import DIALECTS
+from rankgate.systems.scorers.judged import ChatSettings
 from rankgate.systems.specs import resolve
 
 from servers import KEY, LONG, RefusalError, relevance

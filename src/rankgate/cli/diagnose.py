@@ -26,7 +26,7 @@ def diagnose(
     from rankgate.gates.invariants.cases import built_in
     from rankgate.reports.text import table
     from rankgate.systems import diagnostics
-    from rankgate.systems.kinds.remote import Remote
+    from rankgate.systems.scorers.remote import Remote
     from rankgate.systems.specs import resolve
     from rankgate.systems.system import requests_for
 

@@ -28,7 +28,7 @@ from rankgate.suite.contest import Contest, queries_on
 from rankgate.suite.plan import Subject
 from rankgate.suite.suite import Suite
 from rankgate.suite.timing import hardware, hourly_cost, in_turns, sample, stopwatch
-from rankgate.systems.keys import library_versions
+from rankgate.systems.cache.keys import library_versions
 
 
 class Times(NamedTuple):

@@ -38,8 +38,8 @@ from rankgate.suite.plan import Source, Subject
 from rankgate.suite.record import RunRecord
 from rankgate.suite.settings import Scope
 from rankgate.suite.suite import Suite
+from rankgate.systems.cache.score_cache import Responses
 from rankgate.systems.replay import FIRST_STAGE
-from rankgate.systems.score_cache import Responses
 from rankgate.systems.system import Output
 
 NO_RERANKER = "no reranker"

@@ -11,9 +11,9 @@ from rankgate.data.candidates import Candidates, with_unlabelled
 from rankgate.data.dataset import Dataset, DatasetSettings
 from rankgate.data.load import load_dataset
 from rankgate.progress import Progress
+from rankgate.systems.first_stages.from_runs import stage_of_runs
 from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.first_stages.stage import FirstStage, build_candidates, stage_from
-from rankgate.systems.own_stage import stage_of_runs
 from rankgate.systems.system import System
 
 

@@ -20,7 +20,7 @@ from rankgate.store.update import apply, combine
 from rankgate.suite.plan import PINS_FILE, Plan, Subject
 from rankgate.suite.record import Moved
 from rankgate.suite.suite import Options, Suite
-from rankgate.systems.recorded import MissingScoresError
+from rankgate.systems.recording.recording import MissingScoresError
 from rankgate.words import suggest
 
 

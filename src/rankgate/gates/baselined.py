@@ -22,7 +22,7 @@ from rankgate.store.rankings import Compared, Rankings
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Fact, Finding, Moved, fact
 from rankgate.suite.suite import Suite
-from rankgate.systems.keys import weights_identity
+from rankgate.systems.cache.keys import weights_identity
 from rankgate.systems.packages import MOST_PACKAGES, changed_versions, packages_of, providers_of
 from rankgate.systems.system import Output, requests_for
 from rankgate.words import differences, some

@@ -25,7 +25,7 @@ from rankgate.suite.latest import Latest
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
-from rankgate.systems.keys import cache_key
+from rankgate.systems.cache.keys import cache_key
 from rankgate.words import suggest
 
 

@@ -21,7 +21,7 @@ from rankgate.suite.lists import Lists
 from rankgate.suite.plan import Plan, Subject
 from rankgate.suite.runs import Runs
 from rankgate.suite.scoring import Scoring
-from rankgate.systems.keys import cache_key
+from rankgate.systems.cache.keys import cache_key
 from rankgate.systems.scorer import Scorer
 from rankgate.systems.system import requests_for
 

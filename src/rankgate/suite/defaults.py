@@ -14,9 +14,9 @@ from rankgate.processes.user_code import UserCode
 from rankgate.stats.decision import Decision, Named
 from rankgate.store.decisions import DEFAULTS_FILE, Default, read_decisions, read_defaults
 from rankgate.suite.suite import Suite
-from rankgate.systems.keys import file_hashes
-from rankgate.systems.kinds.pretrained import Checkpointed
+from rankgate.systems.cache.keys import file_hashes
 from rankgate.systems.replay import FIRST_STAGE
+from rankgate.systems.scorers.pretrained import Checkpointed
 from rankgate.systems.specs import build
 
 

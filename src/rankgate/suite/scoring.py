@@ -16,7 +16,7 @@ from rankgate.store.baseline import Key
 from rankgate.store.update import Edit
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Entries
-from rankgate.systems.recorded import Recording
+from rankgate.systems.recording.recording import Recording
 from rankgate.systems.runner import Runner
 from rankgate.systems.scorer import Scorer
 

@@ -11,7 +11,7 @@ from rankgate.backends.calls import QueryFailedError, Request
 from rankgate.backends.price import Meter, cost_of
 from rankgate.errors import RankgateError
 from rankgate.systems.judges.jev import ask_together
-from rankgate.systems.kinds.remote import Remote
+from rankgate.systems.scorers.remote import Remote
 
 _WARM_CALLS = 5
 

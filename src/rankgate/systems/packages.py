@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from importlib.metadata import packages_distributions
 
-from rankgate.systems.keys import installed_version, library_versions
+from rankgate.systems.cache.keys import installed_version, library_versions
 from rankgate.systems.scorer import Dependencies, Scorer
 
 MOST_PACKAGES = 20

@@ -15,10 +15,18 @@ from rankgate.backends.price import Price, cost_of
 from rankgate.cache import Cache
 from rankgate.files import digest_texts
 from rankgate.progress import Progress
-from rankgate.systems.keys import cache_key
+from rankgate.systems.cache.keys import cache_key
+from rankgate.systems.cache.reads import changed_since, files_read
+from rankgate.systems.cache.score_cache import (
+    Mark,
+    Responses,
+    Scores,
+    Slots,
+    is_by_list,
+    keep_by_list,
+    make_room,
+)
 from rankgate.systems.noise import Tolerance
-from rankgate.systems.reads import changed_since, files_read
-from rankgate.systems.score_cache import Mark, Responses, Scores, Slots, is_by_list, keep_by_list, make_room
 from rankgate.systems.scorer import Dependencies, Scorer
 
 _SPOT_CHECKS = 3
@@ -190,7 +198,7 @@ class Runner:
         self.progress.say(self.preface)
         self.progress.say(self.scorer.forecast(requests))
         if self.scorer.settings.ray:
-            from rankgate.systems.cluster import score_on_ray
+            from rankgate.systems.ray_pool import score_on_ray
 
             results = score_on_ray(self.scorer, requests, self.cache, self.tally.reads)
         else:

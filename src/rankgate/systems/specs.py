@@ -12,27 +12,27 @@ from rankgate.backends.checkpoints.family import infer_kind
 from rankgate.config import Document, validate
 from rankgate.errors import RankgateError
 from rankgate.layout import Home, find_suite, starter_suite
-from rankgate.systems.kinds.endpoint import DIALECTS
 from rankgate.systems.replay import FIRST_STAGE, NoReranker, Replay, RunFileSettings
 from rankgate.systems.scorer import Scorer, ScorerSettings
+from rankgate.systems.scorers.endpoint import DIALECTS
 from rankgate.systems.system import System
 from rankgate.words import suggest
 
 KINDS = {
-    "cross-encoder": "rankgate.systems.kinds.cross_encoder:CrossEncoder",
-    "qwen3": "rankgate.systems.kinds.qwen3:Qwen3",
-    "mxbai-v2": "rankgate.systems.kinds.families:MxbaiV2",
-    "monot5": "rankgate.systems.kinds.families:MonoT5",
-    "colbert": "rankgate.systems.kinds.families:Colbert",
-    "rerankers": "rankgate.systems.kinds.rerankers:Rerankers",
-    "python": "rankgate.systems.kinds.python:PythonScorer",
-    "pipeline": "rankgate.systems.kinds.pipeline:Pipeline",
-    "search": "rankgate.systems.kinds.search:Search",
-    "jev": "rankgate.systems.kinds.judged:Jev",
-    "chat": "rankgate.systems.kinds.judged:Chat",
-    "local-judge": "rankgate.systems.kinds.judged:LocalJudge",
-    "cascade": "rankgate.systems.kinds.cascade:Cascade",
-    **dict.fromkeys(DIALECTS, "rankgate.systems.kinds.endpoint:Endpoint"),
+    "cross-encoder": "rankgate.systems.scorers.cross_encoder:CrossEncoder",
+    "qwen3": "rankgate.systems.scorers.qwen3:Qwen3",
+    "mxbai-v2": "rankgate.systems.scorers.families:MxbaiV2",
+    "monot5": "rankgate.systems.scorers.families:MonoT5",
+    "colbert": "rankgate.systems.scorers.families:Colbert",
+    "rerankers": "rankgate.systems.scorers.rerankers:Rerankers",
+    "python": "rankgate.systems.scorers.python:PythonScorer",
+    "pipeline": "rankgate.systems.pipelines.python:Pipeline",
+    "search": "rankgate.systems.pipelines.search:Search",
+    "jev": "rankgate.systems.scorers.judged:Jev",
+    "chat": "rankgate.systems.scorers.judged:Chat",
+    "local-judge": "rankgate.systems.scorers.judged:LocalJudge",
+    "cascade": "rankgate.systems.scorers.cascade:Cascade",
+    **dict.fromkeys(DIALECTS, "rankgate.systems.scorers.endpoint:Endpoint"),
 }
 
 _YAML = (".yaml", ".yml")

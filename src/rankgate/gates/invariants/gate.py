@@ -17,7 +17,7 @@ from rankgate.gates.invariants.cases import SenseCases
 from rankgate.gates.invariants.outcome import FIRST_CHECKS, NEEDS, Fault, Outcome, checks_for
 from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
-from rankgate.systems.keys import cache_key
+from rankgate.systems.cache.keys import cache_key
 from rankgate.systems.scorer import CUTS, Scorer
 from rankgate.words import slug
 

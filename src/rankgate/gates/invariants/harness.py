@@ -16,9 +16,9 @@ from rankgate.backends.calls import DROPPED, Doc, Request, Result
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.gates.invariants.outcome import Case, Fault
-from rankgate.systems.kinds.python import PythonScorer
 from rankgate.systems.noise import Tolerance
 from rankgate.systems.scorer import Scorer, Traits
+from rankgate.systems.scorers.python import PythonScorer
 
 CALL_BUDGET = 600
 _SHRINK_TRIES = 40

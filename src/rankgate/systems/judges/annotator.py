@@ -16,8 +16,8 @@ from rankgate.backends.questions import Answer, Prompt, Question
 from rankgate.errors import RankgateError
 from rankgate.processes.user_code import UserCodeError
 from rankgate.systems.judges import jev
-from rankgate.systems.kinds.judged import Chat, Jev, LocalJudge, RemoteJudge
-from rankgate.systems.kinds.python import PythonScorer
+from rankgate.systems.scorers.judged import Chat, Jev, LocalJudge, RemoteJudge
+from rankgate.systems.scorers.python import PythonScorer
 from rankgate.systems.system import System
 from rankgate.words import count
 

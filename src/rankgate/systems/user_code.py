@@ -14,7 +14,7 @@ from rankgate.errors import RankgateError
 from rankgate.layout import Home
 from rankgate.processes.user_code import UserCode, current_mode
 from rankgate.processes.user_code.frameworks import Role
-from rankgate.systems.keys import installed_version
+from rankgate.systems.cache.keys import installed_version
 from rankgate.systems.scorer import Dependencies, Scorer, ScorerSettings
 
 

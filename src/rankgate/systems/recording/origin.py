@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from rankgate.files import digest
 from rankgate.stored import Record
-from rankgate.systems.keys import (
+from rankgate.systems.cache.keys import (
     ABSENT,
     WEIGHTS,
     content_hash,
@@ -20,7 +20,7 @@ from rankgate.systems.keys import (
     listing_hash,
     weights_among,
 )
-from rankgate.systems.reads import changed_since, is_personal, path_of, project_of
+from rankgate.systems.cache.reads import changed_since, is_personal, path_of, project_of
 from rankgate.systems.runner import Runner
 from rankgate.systems.scorer import CUTS, Dependencies, Scorer
 from rankgate.words import differences

@@ -9,8 +9,8 @@ from rankgate.backends.calls import Request, Result, Retrieved, spelled, unspell
 from rankgate.data.labels import Label
 from rankgate.files import digest_texts
 from rankgate.stored import Record
-from rankgate.systems.keys import fields_text
-from rankgate.systems.retrieved import Asked, Context, contexts, labels_hash
+from rankgate.systems.cache.keys import fields_text
+from rankgate.systems.pipelines.returned import Asked, Context, contexts, labels_hash
 from rankgate.systems.scorer import Scorer
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rankgate.systems.kinds.pretrained import InstructedSettings, Pretrained
+from rankgate.systems.scorers.pretrained import InstructedSettings, Pretrained
 
 
 class MxbaiV2(Pretrained):

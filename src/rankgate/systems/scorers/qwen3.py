@@ -8,7 +8,7 @@ from functools import cached_property
 
 from rankgate.backends.checkpoints.family import gives_log_odds, is_named
 from rankgate.backends.checkpoints.hub import NotOnDiskError
-from rankgate.systems.kinds.pretrained import Pretrained, PretrainedSettings
+from rankgate.systems.scorers.pretrained import Pretrained, PretrainedSettings
 
 _WEB_SEARCH = "Given a web search query, retrieve relevant passages that answer the query"
 

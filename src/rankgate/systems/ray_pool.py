@@ -13,8 +13,8 @@ from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
 from rankgate.processes.user_code.worker import EndedError
-from rankgate.systems.keys import file_hashes, library_versions
-from rankgate.systems.reads import files_read
+from rankgate.systems.cache.keys import file_hashes, library_versions
+from rankgate.systems.cache.reads import files_read
 from rankgate.systems.scorer import Dependencies, Scorer, ScoringError
 from rankgate.systems.specs import build
 from rankgate.words import differences, excerpt, some

@@ -91,4 +91,4 @@ def _engine_code(scorer: Scorer) -> list[Path]:
     """The modules of the scorer's classes, and the files that they name as their engine."""
     classes = [cls for cls in type(scorer).__mro__ if issubclass(cls, Scorer)]
     modules = [Path(inspect.getfile(cls)) for cls in classes]
-    return modules + sorted(path for name in scorer.engine for path in Path(__file__).parents[1].glob(name))
+    return modules + sorted(path for name in scorer.engine for path in Path(__file__).parents[2].glob(name))

@@ -18,8 +18,8 @@ from rankgate.backends.http.keys import read_key, valid_variable
 from rankgate.backends.local.settings import NOISE
 from rankgate.errors import RankgateError
 from rankgate.processes.user_code import describe
-from rankgate.systems.kinds.pretrained import TorchSettings
 from rankgate.systems.scorer import Dependencies, Scorer, Traits
+from rankgate.systems.scorers.pretrained import TorchSettings
 
 _POINTWISE_TYPES = ("cross-encoder", "t5", "flashrank", "upr")
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from rankgate.backends.calls import Request, Response, Result
 from rankgate.cache import Cache
 from rankgate.files import digest_texts
-from rankgate.systems import shares
-from rankgate.systems.keys import fields_text, settings_hash
+from rankgate.systems.cache import usage_per_pair
+from rankgate.systems.cache.keys import fields_text, settings_hash
 from rankgate.systems.scorer import Scorer
 
 _RESUME_SECONDS = 3600
@@ -84,7 +84,9 @@ class Scores:
         if not any(row.extra for row in rows):
             return result
         extras = [json.loads(row.extra or "[[{}, {}, false], null, null]") for row in rows]
-        usage = shares.join([shares.Share(*extra[0]) for extra in extras], self._scorer, slots.request)
+        usage = usage_per_pair.join(
+            [usage_per_pair.Share(*extra[0]) for extra in extras], self._scorer, slots.request
+        )
         return result._replace(usage=usage, signals=extras[-1][1], model=extras[-1][2])
 
     def ages(self, slots: Sequence[Slots]) -> list[float]:
@@ -95,7 +97,7 @@ class Scores:
     def put(self, slots: Slots, result: Result) -> None:
         extras: Sequence[str] = ()
         if result.usage or result.signals:
-            split = shares.split(result.usage or {}, self._scorer, slots.request)
+            split = usage_per_pair.split(result.usage or {}, self._scorer, slots.request)
             extras = [json.dumps([share, result.signals, result.model]) for share in split]
         now, columns = int(time.time()), zip_longest(result.scores, result.probabilities or (), extras)
         rows = {doc: _Row(*values, now) for doc, values in zip(slots.documents, columns, strict=True)}

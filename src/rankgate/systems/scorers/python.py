@@ -9,9 +9,9 @@ from typing import Any
 
 from rankgate.backends.calls import DROPPED, Doc, Request, Result, fields_of, unspelled
 from rankgate.processes.user_code import UserCodeError
-from rankgate.systems.kinds.code import Code, CodeSettings
 from rankgate.systems.noise import ARITHMETIC
 from rankgate.systems.scorer import Traits
+from rankgate.systems.user_code import Code, CodeSettings
 
 
 class PythonSettings(CodeSettings):

@@ -9,7 +9,7 @@ from rankgate.backends.calls import QueryFailedError, Request, Result, Retrieved
 from rankgate.data.candidates import CandidateList, Candidates
 from rankgate.errors import RankgateError
 from rankgate.runs import Ranking
-from rankgate.systems.retrieved import Asked, contexts
+from rankgate.systems.pipelines.returned import Asked, contexts
 from rankgate.systems.scorer import Scorer, ScorerSettings, ScoringError
 from rankgate.systems.system import Output, Score
 from rankgate.words import queries, some

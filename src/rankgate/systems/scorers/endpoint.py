@@ -11,8 +11,8 @@ from pydantic import PositiveInt, model_validator
 
 from rankgate.backends.calls import QueryFailedError, Request, Result
 from rankgate.backends.http.dialect import ReplyPath, ReplyPaths, fill, placeholders
-from rankgate.systems.kinds.remote import Call, Post, Remote, RemoteSettings
 from rankgate.systems.scorer import Traits
+from rankgate.systems.scorers.remote import Call, Post, Remote, RemoteSettings
 
 
 class ScorePaths(ReplyPaths):

@@ -8,10 +8,10 @@ from pydantic import model_validator
 
 from rankgate.backends.calls import Request, Result, Retrieved
 from rankgate.backends.http.dialect import ReplyPath, ReplyPaths, fill, placeholders
-from rankgate.systems.kinds.remote import Post, Remote, RemoteSettings
-from rankgate.systems.retrieved import retrieved
-from rankgate.systems.retriever import Retriever, refuse_scorers_keys
+from rankgate.systems.pipelines.pipeline import Retriever, refuse_scorers_keys
+from rankgate.systems.pipelines.returned import retrieved
 from rankgate.systems.scorer import Dependencies
+from rankgate.systems.scorers.remote import Post, Remote, RemoteSettings
 
 
 class PassagePaths(ReplyPaths):

@@ -13,9 +13,9 @@ from rankgate.backends.local.settings import RuntimeSettings
 from rankgate.cache import Cache
 from rankgate.files import digest
 from rankgate.layout import find_suite
-from rankgate.systems.keys import file_hashes, library_versions
-from rankgate.systems.kinds.pretrained import InstructedSettings, Pretrained
+from rankgate.systems.cache.keys import file_hashes, library_versions
 from rankgate.systems.scorer import Dependencies
+from rankgate.systems.scorers.pretrained import InstructedSettings, Pretrained
 
 if TYPE_CHECKING:
     from rankgate.backends.local.model import LocalModel

@@ -11,10 +11,10 @@ from pydantic import Field, PositiveInt, model_validator
 from rankgate.backends.calls import QueryFailedError, Request, Result, Retrieved
 from rankgate.errors import RankgateError
 from rankgate.processes.user_code import UserCodeError
-from rankgate.systems.kinds.code import Code, CodeSettings
-from rankgate.systems.retrieved import retrieved
-from rankgate.systems.retriever import Retriever, refuse_scorers_keys
+from rankgate.systems.pipelines.pipeline import Retriever, refuse_scorers_keys
+from rankgate.systems.pipelines.returned import retrieved
 from rankgate.systems.scorer import Dependencies
+from rankgate.systems.user_code import Code, CodeSettings
 
 _HOPELESS = 8
 """When this many queries have failed, the rest are not tried."""

@@ -10,8 +10,8 @@ from typing import Any
 from rankgate.backends.calls import Request, Result
 from rankgate.errors import RankgateError
 from rankgate.stored import Format, LaterVersionError, Plain
-from rankgate.systems.origin import Origin
-from rankgate.systems.recorded_rows import Row, reader, rows_of
+from rankgate.systems.recording.origin import Origin
+from rankgate.systems.recording.rows import Row, reader, rows_of
 from rankgate.systems.runner import Runner
 from rankgate.words import queries, some
 

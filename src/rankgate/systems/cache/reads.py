@@ -16,13 +16,13 @@ from pathlib import Path
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.files import digest
-from rankgate.systems.keys import WEIGHTS, content_hash
+from rankgate.systems.cache.keys import WEIGHTS, content_hash
 from rankgate.systems.scorer import Scorer
 
 _VARIABLE = "variable:"
 _NEVER = {"site-packages", "dist-packages", ".git", ".rankgate", "__pycache__"}
 _SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/usr/lib", "/usr/share", "/System", "/private/etc")
-_PYTHON = (Path(os.__file__).parent, Path(__file__).parents[1], sys.prefix, sys.base_prefix)
+_PYTHON = (Path(os.__file__).parent, Path(__file__).parents[2], sys.prefix, sys.base_prefix)
 
 
 def files_read(scorer: Scorer, cache: Cache) -> dict[str, str]:

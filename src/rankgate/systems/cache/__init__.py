@@ -1,0 +1,1 @@
+"""The cache of scores: its keys, and what it keeps."""

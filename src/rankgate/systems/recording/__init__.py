@@ -1,0 +1,1 @@
+"""Scores that were made elsewhere and committed."""
