@@ -22,7 +22,7 @@ IMPORTED = (
     "pytest_benchmark.plugin",
     "rankgate.cli",
     "rankgate.commands.decide",
-    "rankgate.commands.scaffold",
+    "rankgate.commands.init",
     "rankgate.plugin.gates",
 )
 

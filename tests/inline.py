@@ -5,11 +5,11 @@ from contextlib import contextmanager
 import yaml
 
 from rankgate.commands.decide import Decider
-from rankgate.commands.evidence import Gatherer
+from rankgate.commands.report_data import Gatherer
 from rankgate.progress import Progress
 from rankgate.reports import summary
 from rankgate.reports.results import caveats
-from rankgate.suite.latest import Latest
+from rankgate.suite.last_run import Latest
 from rankgate.suite.plan import Plan
 from rankgate.suite.suite import Options, Suite
 

@@ -8,10 +8,10 @@ from inline import configure, decide, evidence, gates, opened, said, saved_run
 
 from rankgate import RankgateError
 from rankgate.commands.matrix import matrix
+from rankgate.decisions.files import read_decisions
 from rankgate.metrics.measures import NDCG_10
 from rankgate.reports import decision
 from rankgate.reports.failures import explanation
-from rankgate.store.decisions import read_decisions
 
 from project import REPOSITORY
 

@@ -74,7 +74,7 @@ def plant(where, exception, project, monkeypatch):
     elif where == "the model":  # It runs in pytest's process, where no worker catches anything.
         monkeypatch.setattr(UserCode, "call", crash)
     elif where == "the store":
-        monkeypatch.setattr("rankgate.store.baselines.BaselineStore.__init__", crash)
+        monkeypatch.setattr("rankgate.store.baseline_store.BaselineStore.__init__", crash)
     else:
         monkeypatch.setattr(Evaluation, "__init__", crash)
 
@@ -126,7 +126,7 @@ def lazy_calls_of_our_code(path):
 
 def test_no_code_that_judges_can_take_a_stop_iteration_for_the_end_of_a_list():
     """`list(map(align, baselines))` is just empty if `align` raises one, and a comprehension passes it on."""
-    packages = ["plugin", "gates", "suite", "store", "stats", "metrics", "systems", "processes"]
+    packages = ["plugin", "gates", "decisions", "suite", "store", "stats", "metrics", "systems", "processes"]
     files = [path for name in packages for path in (REPOSITORY / "src/rankgate" / name).rglob("*.py")]
     assert len(files) > 100
     assert not [f"{path}:{line}" for path in files for line in lazy_calls_of_our_code(path)]

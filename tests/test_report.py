@@ -11,11 +11,11 @@ from inline import configure, decide, evidence, gates, saved_run
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
+from rankgate.decisions.files import record_decision
 from rankgate.reports import highlights
 from rankgate.reports.decision import as_markdown
 from rankgate.reports.export import export
 from rankgate.reports.html import render
-from rankgate.store.decisions import record_decision
 
 from project import MARKER, REPOSITORY
 

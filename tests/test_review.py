@@ -17,8 +17,8 @@ from openpyxl import load_workbook
 from playwright.sync_api import expect, sync_playwright
 
 from rankgate import RankgateError
-from rankgate.commands.review import queue_for
-from rankgate.commands.review_sheet import read_sheet, write_sheet
+from rankgate.labelling.review_queue import queue_for
+from rankgate.labelling.review_sheet import read_sheet, write_sheet
 from rankgate.stats.verdict import Verdict
 
 from engine import run_gates

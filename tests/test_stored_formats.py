@@ -6,8 +6,8 @@ from typing import get_args
 
 import pytest
 
-from rankgate.stats.decision import Decision
-from rankgate.store.baseline import Header
+from rankgate.decisions.decision import Decision
+from rankgate.store.baseline_file import Header
 from rankgate.stored import Record
 
 from engine import run_gates

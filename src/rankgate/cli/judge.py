@@ -28,10 +28,10 @@ def decide(
 ) -> None:
     """Should a profile's default flip? Exits with 0 for adopt, 1 for reject, 3 for inconclusive."""
     from rankgate.commands import decide as deciding
+    from rankgate.decisions.files import record_decision
     from rankgate.reports.decision import as_markdown, as_text
     from rankgate.reports.results import caveats
     from rankgate.stats.verdict import Verdict
-    from rankgate.store.decisions import record_decision
 
     if overrule is not None and not (record and overrule.strip() and len(challengers) == 1):
         raise RankgateError("--overrule takes a written reason, one challenger and --record")

@@ -60,15 +60,15 @@ def label(
 ) -> None:
     """Have a model grade the top passages that have no label, by default the suite's, or draft questions."""
     from rankgate.cache import Cache
-    from rankgate.commands import label as labelling
-    from rankgate.commands.draft import draft as draft_questions
     from rankgate.commands.inputs import Inputs
     from rankgate.data.corpus.load import read_corpus
     from rankgate.data.journal import Journal
+    from rankgate.labelling import judge_labels as labelling
+    from rankgate.labelling.annotator import Annotator
+    from rankgate.labelling.drafted_questions import draft as draft_questions
     from rankgate.layout import find_suite
     from rankgate.privacy import may_show_text
     from rankgate.reports.labelling import drafted_text, labelled_text
-    from rankgate.systems.judges.annotator import Annotator
     from rankgate.systems.specs import resolve
 
     if not (dataset or draft):
@@ -139,8 +139,8 @@ def review(
     folder: SuitePath = Path(),
 ) -> None:
     """Grade passages yourself, in a browser or a spreadsheet, to check a model's labels or to make the first."""
-    from rankgate.commands.review import queue_for
-    from rankgate.commands.review_sheet import read_sheet, write_sheet
+    from rankgate.labelling.review_queue import queue_for
+    from rankgate.labelling.review_sheet import read_sheet, write_sheet
     from rankgate.reports.labelling import taken_text
     from rankgate.reports.review_page import ReviewServer
 

@@ -109,7 +109,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare TREC runs, plain or gzipped. Needs no model and no suite."""
-    from rankgate.commands.run_files import measure_runs
+    from rankgate.commands.compare import measure_runs
     from rankgate.data.formats.trec import read_qrels
     from rankgate.stats.scorecards import against_first
 

@@ -19,7 +19,7 @@ def report(
     folder: SuitePath = Path(),
 ) -> None:
     """Write the evidence as one HTML file that opens offline."""
-    from rankgate.commands.evidence import Gatherer
+    from rankgate.commands.report_data import Gatherer
     from rankgate.files import write_text
     from rankgate.reports.html import render
 
@@ -42,8 +42,8 @@ def leaderboard(
     as_json: AsJson = False,
 ) -> None:
     """The last run's scorers across datasets, with their gaps, slices and the queries that they make worse."""
-    from rankgate.commands.evidence import Gatherer
     from rankgate.commands.leaderboard import study
+    from rankgate.commands.report_data import Gatherer
     from rankgate.layout import pytest_command
     from rankgate.reports import leaderboard as tables
 
@@ -64,7 +64,7 @@ def export(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help=_IGNORED)] = None, folder: SuitePath = Path()
 ) -> None:
     """Write the evidence as JSON, CSV and TREC runs. It quotes your data only with publish_text."""
-    from rankgate.commands.evidence import Gatherer
+    from rankgate.commands.report_data import Gatherer
     from rankgate.files import write_text
     from rankgate.reports import export as formats
 

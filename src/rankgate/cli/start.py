@@ -46,8 +46,8 @@ def init(
 ) -> None:
     """Add a suite of gates to a repository. Overwrites nothing."""
     from rankgate.cache import Cache
+    from rankgate.commands.init import plan_files, plan_workflow, unwritten, write_new
     from rankgate.commands.inputs import Inputs
-    from rankgate.commands.scaffold import plan_files, plan_workflow, unwritten, write_new
     from rankgate.data.dataset import DatasetSettings
     from rankgate.privacy import may_show_text
     from rankgate.progress import Progress

@@ -9,22 +9,21 @@ from importlib.metadata import version
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from rankgate.commands import weighing
 from rankgate.data.load import language_of
+from rankgate.decisions import defaults, label_uncertainty, recorded_timing
+from rankgate.decisions.contest import Contest, queries_on
+from rankgate.decisions.decision import DatasetUsed, Decision, Side
 from rankgate.errors import RankgateError
 from rankgate.gates.pins import ROUNDING, stated_floor
 from rankgate.gates.probes.gate import measure
 from rankgate.gates.probes.probes import applies
 from rankgate.layout import rankgate_command
 from rankgate.stats import guardrails
-from rankgate.stats.decision import DatasetUsed, Decision, Side
 from rankgate.stats.guardrails import FASTER, Footprint, Observed, Slice
 from rankgate.stats.latency import Ratio, Timing
 from rankgate.stats.readings import FIGURES
 from rankgate.stats.scorecards import Scorecard, floor_and_ceiling
 from rankgate.stats.verdict import Goal, Inference
-from rankgate.suite import defaults, recorded_timing
-from rankgate.suite.contest import Contest, queries_on
 from rankgate.suite.plan import Subject
 from rankgate.suite.suite import Suite
 from rankgate.suite.timing import hardware, hourly_cost, in_turns, sample, stopwatch
@@ -52,11 +51,11 @@ class Decider:
         self.budgets = self.profile.guardrails
         pinned = [pin.metric for pin in suite.plan.all_pins]
         metrics = [self.profile.metric, *suite.plan.metrics, self.budgets.recall_metric, *pinned]
-        self.labelled = weighing.has_labels(suite, self.profile)
+        self.labelled = label_uncertainty.has_labels(suite, self.profile)
         self.contest = (
             Contest.of(suite.runs, suite.plan.scope(self.profile), metrics, self.profile.basis)
             if self.labelled
-            else weighing.unlabelled_contest(suite, self.profile, metrics)
+            else label_uncertainty.unlabelled_contest(suite, self.profile, metrics)
         )
         self.shown = list(dict.fromkeys([self.profile.metric, *suite.plan.metrics])) if self.labelled else []
         # An application's default may be a dict, which this makes known under its reference.
@@ -72,7 +71,7 @@ class Decider:
                 )
         profile = self.profile
         comparisons = self.contest.verdicts(challengers, self.incumbent, profile.margin, profile.goal)
-        weighing.remember(self.suite, self.name, comparisons[0])
+        label_uncertainty.remember(self.suite, self.name, comparisons[0])
         timed = (
             always_time
             or self.budgets.needs_timing
@@ -84,7 +83,7 @@ class Decider:
         return [self._decision(comparison, command, timed=timed) for comparison in comparisons]
 
     def _decision(self, quality: Inference, command: str, *, timed: bool) -> Decision:
-        quality, labelling = weighing.weigh(self.suite, self.contest, self.profile, quality)
+        quality, labelling = label_uncertainty.weigh(self.suite, self.contest, self.profile, quality)
         times = self._time(quality.challenger) if timed else Times({}, {})
         incumbent, challenger = (self._side(name, times) for name in (self.incumbent, quality.challenger))
         observed = self._observe(quality.challenger, times.ratio)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from rankgate.gates import baselined, drift, latency, quality
-from rankgate.gates.review import review
+from rankgate.gates.suite_changes import review
 from rankgate.stats.comparison import Comparison
 from rankgate.store.measurement import Outcome, Reference
 from rankgate.suite.plan import Subject

@@ -9,22 +9,22 @@ from typing import Any
 
 from rankgate.backends.calls import Request, Result
 from rankgate.cache import Cache
-from rankgate.commands.label import outputs_on
 from rankgate.data.candidates import Candidates
+from rankgate.decisions.paired_rankings import shifts
 from rankgate.errors import RankgateError
 from rankgate.gates.context import context
 from rankgate.gates.probes.probes import PROBES, Bench, UnmeasurableError, applies
+from rankgate.labelling.judge_labels import outputs_on
 from rankgate.layout import find_suite
 from rankgate.metrics.measures import Metric
 from rankgate.metrics.ties import Ties
 from rankgate.progress import Progress
 from rankgate.stats.drift import Drift
-from rankgate.stats.evidence import judges_of, models_in, on_labels_of
 from rankgate.stats.gaps import probe_gaps
+from rankgate.stats.label_evidence import judges_of, models_in, on_labels_of
 from rankgate.stats.readings import Reading
 from rankgate.stats.scorecards import Scorecard, against_first, floor_and_ceiling
 from rankgate.stats.verdict import Inference
-from rankgate.suite.drifting import shifts
 from rankgate.systems.runner import Runner
 from rankgate.systems.scorer import Scorer
 from rankgate.systems.system import Output, System

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from rankgate.commands.evidence import Evidence
+from rankgate.commands.report_data import Evidence
+from rankgate.decisions.contest import Contest
+from rankgate.decisions.standings import TOP_1
 from rankgate.errors import RankgateError
 from rankgate.metrics.measures import Metric
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.gaps import Gap, Samples, gaps, samples_of
 from rankgate.stats.leaderboard import Basis, Leaderboard, leaderboards
 from rankgate.stored import Record
-from rankgate.suite.contest import Contest
-from rankgate.suite.standings import TOP_1
 from rankgate.systems.replay import FIRST_STAGE
 from rankgate.words import suggest
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from rankgate.decisions.contest import Contest
 from rankgate.errors import RankgateError
 from rankgate.metrics.measures import Metric
-from rankgate.suite.contest import Contest
 from rankgate.suite.suite import Suite
 from rankgate.systems.replay import FIRST_STAGE
 

@@ -16,7 +16,7 @@ from rankgate.errors import RankgateError
 from rankgate.metrics.evaluate import Evaluation, evaluate
 from rankgate.processes.scorer_process import Place
 from rankgate.stats.comparison import Comparison, paired
-from rankgate.stats.evidence import judges_of, made_the_labels, models_in
+from rankgate.stats.label_evidence import judges_of, made_the_labels, models_in
 from rankgate.stats.tradeoff import Point, cheapest, mark_unbeaten
 from rankgate.stats.verdict import Goal, Verdict, compare
 from rankgate.suite.plan import Source, Subject

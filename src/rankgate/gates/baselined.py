@@ -16,7 +16,7 @@ from rankgate.layout import pytest_command, relative
 from rankgate.metrics.measures import Metric
 from rankgate.stats.comparison import Comparison
 from rankgate.stats.figures import Figure, Loss, LossKind
-from rankgate.store.baseline import OLD_CUT, Baseline, Header, Key, Ranked
+from rankgate.store.baseline_file import OLD_CUT, Baseline, Header, Key, Ranked
 from rankgate.store.measurement import Held, Measurement, Outcome
 from rankgate.store.rankings import Compared, Rankings
 from rankgate.suite.plan import Subject

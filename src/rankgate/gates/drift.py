@@ -14,7 +14,7 @@ from rankgate.gates.gate import Case, Gate
 from rankgate.metrics.measures import NDCG_10
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.drift import Drift
-from rankgate.store.baseline import Baseline, Header, Key, Ranked
+from rankgate.store.baseline_file import Baseline, Header, Key, Ranked
 from rankgate.store.measurement import Outcome, Result
 from rankgate.store.rankings import DEPTH, Compared, Rankings
 from rankgate.suite.plan import Subject

@@ -11,7 +11,7 @@ from rankgate.gates.baselined import differences_from
 from rankgate.gates.shifts import UNMOVED, shift_of, shifts
 from rankgate.stats.drift import TOP, Shift
 from rankgate.store.aligning import HASH_DIGITS, passage_hash
-from rankgate.store.baseline import Ranked
+from rankgate.store.baseline_file import Ranked
 from rankgate.store.rankings import DEPTH, Compared, Rankings
 from rankgate.suite.plan import Subject
 from rankgate.suite.suite import Suite

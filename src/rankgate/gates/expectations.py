@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from rankgate.decisions.contest import Contest
 from rankgate.gates.baselined import moved
 from rankgate.gates.gate import Case, Gate
 from rankgate.stats.comparison import EPSILON
-from rankgate.stats.evidence import made_the_labels
+from rankgate.stats.label_evidence import made_the_labels
 from rankgate.stats.verdict import DEFAULT_MARGIN, Goal, Verdict
-from rankgate.suite.contest import Contest
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Finding, fact
 from rankgate.suite.settings import Expectation

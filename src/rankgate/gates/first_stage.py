@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from rankgate.decisions.defaults import decisions_on
 from rankgate.gates import baselined
 from rankgate.gates.gate import Case, Gate
 from rankgate.metrics.measures import Metric
 from rankgate.stats.comparison import Change
 from rankgate.stats.figures import Figure
-from rankgate.store.baseline import Header
+from rankgate.store.baseline_file import Header
 from rankgate.store.rankings import Compared, Rankings
-from rankgate.suite.defaults import decisions_on
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.record import Finding
 from rankgate.suite.suite import Suite

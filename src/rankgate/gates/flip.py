@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from rankgate.decisions import defaults
+from rankgate.decisions.decision import Decision
+from rankgate.decisions.files import accept, read_defaults
 from rankgate.errors import RankgateError
 from rankgate.gates.gate import Case, Gate
 from rankgate.layout import pytest_command, rankgate_command
-from rankgate.stats.decision import Decision
-from rankgate.store.decisions import accept, read_defaults
-from rankgate.suite import defaults
 from rankgate.suite.record import Fact, Finding, fact
 from rankgate.suite.suite import Suite
 from rankgate.words import differences

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Protocol
 
+from rankgate.decisions import recorded_timing
 from rankgate.gates.gate import Case, Gate, live_scorers
-from rankgate.suite import recorded_timing
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Fact, Finding, fact
 from rankgate.suite.suite import Suite

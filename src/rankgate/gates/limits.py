@@ -6,7 +6,7 @@ from functools import partial
 
 from rankgate.layout import relative
 from rankgate.stats.figures import Loss
-from rankgate.store.baseline import Excuse, LimitValue
+from rankgate.store.baseline_file import Excuse, LimitValue
 from rankgate.store.limits import LIMITS_FILE, record_limits
 from rankgate.suite.limits import Loosened
 from rankgate.suite.record import Finding, fact

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from rankgate.data.slices import slice_code
+from rankgate.decisions import standings
 from rankgate.errors import RankgateError
 from rankgate.gates import baselined, context
 from rankgate.gates.baselined import figure
@@ -20,8 +21,8 @@ from rankgate.stats.figures import Figure, Loss
 from rankgate.stats.scorecards import Scorecard, floor_and_ceiling
 from rankgate.store.measurement import Outcome
 from rankgate.store.rankings import Compared, Rankings
-from rankgate.suite import kept, standings
-from rankgate.suite.latest import Latest
+from rankgate.suite import output_json
+from rankgate.suite.last_run import Latest
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
@@ -310,7 +311,7 @@ class Quality:
             "change": compared.mean(self._primary).delta,
         }
         responses = cache_key(live, dependencies, suite.cache) if live and dependencies else None
-        data = kept.pack(suite, self._subject) | {"before": before, "responses": responses}
+        data = output_json.pack(suite, self._subject) | {"before": before, "responses": responses}
         Latest(suite.root).attach(suite.log, str(self._subject), data)
 
 

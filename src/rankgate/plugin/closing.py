@@ -12,7 +12,7 @@ import pytest
 from rankgate.plugin import WORKER_DIED
 from rankgate.plugin.benchmark import leave_to_the_summary
 from rankgate.reports import failures, summary
-from rankgate.suite.latest import finish
+from rankgate.suite.last_run import finish
 from rankgate.suite.record import Entries, GateResult, RunRecord
 from rankgate.words import printable
 

@@ -11,7 +11,7 @@ import pytest
 from rankgate.gates.gate import Gate
 from rankgate.gates.limits import with_limits
 from rankgate.gates.quality import Quality
-from rankgate.gates.review import review
+from rankgate.gates.suite_changes import review
 from rankgate.metrics.measures import Metric
 from rankgate.plugin.attempts import Attempts
 from rankgate.plugin.benchmark import Benchmark

@@ -8,7 +8,7 @@ from typing import Any
 
 from rankgate.stats.audit import Corrected
 from rankgate.stats.drift import Drift
-from rankgate.stats.evidence import Labelling
+from rankgate.stats.label_evidence import Labelling
 from rankgate.stats.verdict import Goal, Inference, Verdict
 from rankgate.words import count, queries, some
 

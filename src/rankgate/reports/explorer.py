@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from rankgate.commands.evidence import DatasetEvidence, Evidence, Row, Shown
+from rankgate.commands.report_data import DatasetEvidence, Evidence, Row, Shown
 from rankgate.metrics.measures import Metric
 from rankgate.reports import highlights
 

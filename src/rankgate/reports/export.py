@@ -8,8 +8,8 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from rankgate.commands.evidence import DatasetEvidence, Evidence, Row, Shown
 from rankgate.commands.leaderboard import Study, study
+from rankgate.commands.report_data import DatasetEvidence, Evidence, Row, Shown
 from rankgate.data.candidates import Candidates
 from rankgate.reports.summary import headline
 from rankgate.stats.leaderboard import BASES

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from rankgate.commands.evidence import Evidence
+from rankgate.commands.report_data import Evidence
 from rankgate.gates.baselined import moved
 from rankgate.reports import failures, losses
 from rankgate.reports.facts import sentence

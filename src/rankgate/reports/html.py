@@ -11,9 +11,10 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from rankgate.commands.evidence import DatasetEvidence, Evidence
 from rankgate.commands.history import Step
 from rankgate.commands.leaderboard import Study, study
+from rankgate.commands.report_data import DatasetEvidence, Evidence
+from rankgate.decisions.decision import Decision
 from rankgate.metrics.measures import Metric
 from rankgate.reports import charts, decision, explorer, glance, leaderboard, summary, verdicts
 from rankgate.reports.coverage import coverage
@@ -22,7 +23,6 @@ from rankgate.reports.facts import Section, sentence
 from rankgate.reports.failures import causes
 from rankgate.reports.moves import one_line
 from rankgate.reports.text import dollars, duration
-from rankgate.stats.decision import Decision
 from rankgate.stats.leaderboard import BASES
 from rankgate.stats.verdict import Inference
 from rankgate.suite.plan import Subject

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from rankgate.commands.draft import Drafted
-from rankgate.commands.label import Labelled
-from rankgate.commands.review_sheet import Taken
 from rankgate.data.pairs import GRADES
+from rankgate.labelling.drafted_questions import Drafted
+from rankgate.labelling.judge_labels import Labelled
+from rankgate.labelling.review_sheet import Taken
 from rankgate.layout import relative
 from rankgate.reports.text import wrap
 from rankgate.words import count

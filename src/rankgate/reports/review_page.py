@@ -15,10 +15,10 @@ from typing import Any
 
 import jinja2
 
-from rankgate.commands.review import Queue
 from rankgate.data.pairs import GRADES
 from rankgate.errors import RankgateError
-from rankgate.systems.judges.annotator import SCALE
+from rankgate.labelling.annotator import SCALE
+from rankgate.labelling.review_queue import Queue
 
 _MOST_BYTES = 1000
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rankgate.decisions.standings import entries
 from rankgate.layout import relative
 from rankgate.reports.facts import WORDS, Section, sentence
 from rankgate.reports.failures import causes
@@ -14,7 +15,6 @@ from rankgate.reports.leaderboard import standings
 from rankgate.reports.text import duration, markdown, markdown_table, table, wrap
 from rankgate.stats.leaderboard import BASES, leaderboards
 from rankgate.suite.record import RunRecord
-from rankgate.suite.standings import entries
 from rankgate.words import count, printable, some
 
 _CAUSES_SHOWN = 5

@@ -11,7 +11,7 @@ from rankgate.data.dataset import Query
 from rankgate.data.label_matching import Passages
 from rankgate.data.labels import Label
 from rankgate.files import digest_texts, short_hash
-from rankgate.store.baseline import Baseline, Quote, Ranked
+from rankgate.store.baseline_file import Baseline, Quote, Ranked
 from rankgate.store.questions import Questions
 
 HASH_DIGITS = 6

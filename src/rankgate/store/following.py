@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from rankgate.errors import RankgateError
-from rankgate.store.baseline import Baseline, Key, Ranked
+from rankgate.store.baseline_file import Baseline, Key, Ranked
 from rankgate.store.lineage import Lineage
 from rankgate.store.snapshot import Snapshot
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 from rankgate.errors import RankgateError
-from rankgate.store.baseline import LimitValue
+from rankgate.store.baseline_file import LimitValue
 from rankgate.store.git import GitError
 from rankgate.store.history import History
 from rankgate.store.snapshot import Snapshot

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from rankgate.errors import RankgateError
-from rankgate.store.baseline import Baseline, Excuse, Key
+from rankgate.store.baseline_file import Baseline, Excuse, Key
 from rankgate.store.history import History
 from rankgate.store.snapshot import Snapshot, Wanted
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from rankgate.errors import RankgateError
 from rankgate.stats.figures import Figure, Loss
-from rankgate.store.baseline import Baseline, Excuse, Header, Key
+from rankgate.store.baseline_file import Baseline, Excuse, Header, Key
 from rankgate.store.update import Edit
 
 

@@ -21,7 +21,7 @@ from rankgate.stats.comparison import Comparison
 from rankgate.stats.drift import as_known_to
 from rankgate.stats.figures import Figure
 from rankgate.store.aligning import Aligner
-from rankgate.store.baseline import Baseline, Header, Key, Quote, Ranked
+from rankgate.store.baseline_file import Baseline, Header, Key, Quote, Ranked
 from rankgate.store.measurement import Held
 from rankgate.systems.noise import Tolerance, forgive
 from rankgate.systems.system import Output

@@ -7,7 +7,7 @@ from typing import Any
 
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.figures import Figure, Loss, losses_of
-from rankgate.store.baseline import Baseline, Excuse, Header, Key, format_of
+from rankgate.store.baseline_file import Baseline, Excuse, Header, Key, format_of
 from rankgate.store.measurement import Held, Measurement, Result
 from rankgate.store.update import Edit
 

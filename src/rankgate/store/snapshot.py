@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from rankgate.errors import RankgateError
 from rankgate.files import open_text
 from rankgate.store import git
-from rankgate.store.baseline import OLD_CUT, REASONS, Baseline, Excuse, Key, Reason, format_of
-from rankgate.store.frozen import Frozen, describe_frozen, first_version_sources
+from rankgate.store.baseline_file import OLD_CUT, REASONS, Baseline, Excuse, Key, Reason, format_of
+from rankgate.store.candidate_files import Frozen, describe_frozen, first_version_sources
 from rankgate.store.questions import Questions
 
 

@@ -15,7 +15,7 @@ from rankgate.errors import RankgateError
 from rankgate.processes.scorer_process import Place, start
 from rankgate.processes.user_code import stand_in
 from rankgate.store import git
-from rankgate.store.baseline import Key
+from rankgate.store.baseline_file import Key
 from rankgate.store.history import History
 from rankgate.suite.lists import Lists
 from rankgate.suite.plan import Plan, Subject

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rankgate.config import Limit, S, Settings
-from rankgate.store.baseline import LimitValue
+from rankgate.store.baseline_file import LimitValue
 from rankgate.store.limits import Limits
 from rankgate.suite.settings import Pin, SuiteSettings
 

@@ -20,7 +20,7 @@ from rankgate.data.load import dataset_files, load_dataset
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.progress import Progress
-from rankgate.store.frozen import thaw
+from rankgate.store.candidate_files import thaw
 from rankgate.suite.memo import Memo
 from rankgate.suite.plan import Plan, Source
 from rankgate.suite.sampling import SampleClaims
@@ -29,7 +29,7 @@ from rankgate.systems.first_stages.stage import FirstStage
 _KEPT = 3
 """Versions of one source's lists in the cache: today's, the base commit's, and the one before."""
 _LIBRARIES = ("semantic-text-splitter", "pypdfium2", "mammoth", "markdownify", "bm25s")
-_CODE = ("data/**/*.py", "systems/first_stages/*.py", "store/frozen.py")
+_CODE = ("data/**/*.py", "systems/first_stages/*.py", "store/candidate_files.py")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from rankgate.config import Document
 from rankgate.errors import RankgateError
 from rankgate.layout import SUITE_FILE, find_suite
 from rankgate.metrics.measures import Metric
-from rankgate.store.baseline import Key
+from rankgate.store.baseline_file import Key
 from rankgate.suite.limits import Rules
 from rankgate.suite.settings import Pin, PinsFile, Profile, Scope, SuiteSettings, following
 from rankgate.systems.first_stages.settings import StageSettings

@@ -7,7 +7,7 @@ from typing import Any
 from rankgate.data.slices import without_value
 from rankgate.stats.comparison import Move
 from rankgate.stats.figures import Loss
-from rankgate.store.baseline import Excuse
+from rankgate.store.baseline_file import Excuse
 from rankgate.store.update import Edit
 from rankgate.stored import Record
 

@@ -8,7 +8,7 @@ from rankgate.data.dataset import Query
 from rankgate.data.load import Claim
 from rankgate.data.questions import default_id, spellings
 from rankgate.errors import RankgateError
-from rankgate.store.baseline import Key
+from rankgate.store.baseline_file import Key
 from rankgate.store.questions import Questions
 from rankgate.store.snapshot import Snapshot
 from rankgate.suite.plan import Plan

@@ -12,7 +12,7 @@ from rankgate.cache import Cache
 from rankgate.files import open_text
 from rankgate.layout import pytest_command, relative
 from rankgate.progress import Progress
-from rankgate.store.baseline import Key
+from rankgate.store.baseline_file import Key
 from rankgate.store.update import Edit
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Entries

@@ -13,8 +13,8 @@ from rankgate.cache import Cache
 from rankgate.data.candidates import Candidates
 from rankgate.privacy import may_show_text
 from rankgate.progress import Progress
-from rankgate.store.baseline import Key
-from rankgate.store.baselines import BaselineStore, Terms
+from rankgate.store.baseline_file import Key
+from rankgate.store.baseline_store import BaselineStore, Terms
 from rankgate.store.history import History
 from rankgate.store.limits import Recorded, recorded_limits
 from rankgate.store.snapshot import Snapshot

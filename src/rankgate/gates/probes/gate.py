@@ -17,7 +17,7 @@ from rankgate.gates.probes.probes import PROBES, Bench, UnmeasurableError, appli
 from rankgate.stats.comparison import EPSILON, Change
 from rankgate.stats.figures import Figure, Loss
 from rankgate.stats.readings import FIGURES, Reading
-from rankgate.store.baseline import Baseline, Header, Key, Probed
+from rankgate.store.baseline_file import Baseline, Header, Key, Probed
 from rankgate.store.measurement import Held
 from rankgate.store.rankings import without
 from rankgate.suite.plan import Subject

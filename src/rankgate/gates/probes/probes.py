@@ -13,6 +13,7 @@ import numpy as np
 
 from rankgate.backends.calls import DROPPED, Doc, Request, Result, kept
 from rankgate.data.candidates import Candidates
+from rankgate.decisions.contest import query_keys
 from rankgate.errors import RankgateError
 from rankgate.gates.probes.negation import BUILT_IN, read_pairs
 from rankgate.metrics import separation
@@ -20,7 +21,6 @@ from rankgate.metrics.evaluate import evaluate, tie_ranges
 from rankgate.metrics.measures import NDCG_10
 from rankgate.runs import best_first
 from rankgate.stats.readings import Reading
-from rankgate.suite.contest import query_keys
 from rankgate.systems.system import Output, System, doc_of, requests_for
 
 T = TypeVar("T")

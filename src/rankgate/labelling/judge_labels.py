@@ -19,14 +19,14 @@ from rankgate.data.judgments import judgments_file, read_judgments, with_more
 from rankgate.data.label_matching import Passages, stated_by
 from rankgate.data.pairs import Pair
 from rankgate.data.questions import as_asked
+from rankgate.decisions import defaults
+from rankgate.decisions.paired_rankings import top_pairs
 from rankgate.errors import RankgateError
 from rankgate.files import digest
+from rankgate.labelling.annotator import Annotator
 from rankgate.progress import Progress
-from rankgate.suite import defaults
-from rankgate.suite.drifting import top_pairs
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.suite import Suite
-from rankgate.systems.judges.annotator import Annotator
 from rankgate.systems.replay import FIRST_STAGE
 from rankgate.systems.runner import Runner
 from rankgate.systems.scorer import Scorer

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rankgate.cache import Cache
+from rankgate.decisions.decision import Decision, Named
 from rankgate.errors import RankgateError
 from rankgate.files import digest
-from rankgate.stats.decision import Decision, Named
 from rankgate.store.snapshot import Snapshot
 from rankgate.store.update import Edit, apply
 from rankgate.stored import Format, Plain, Record

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from rankgate.stats.evidence import Labelling
 from rankgate.stats.guardrails import Footprint, Guardrail, Observed
+from rankgate.stats.label_evidence import Labelling
 from rankgate.stats.verdict import Inference, Verdict
 from rankgate.stored import Record
 

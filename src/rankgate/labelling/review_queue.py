@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rankgate.commands.label import journal_of, require_text
-from rankgate.commands.weighing import remembered
 from rankgate.data.journal import Journal, Row
 from rankgate.data.pairs import Pair, pair_id
+from rankgate.decisions import defaults
+from rankgate.decisions.audit_sample import Tops
+from rankgate.decisions.contest import Contest
+from rankgate.decisions.label_uncertainty import remembered
+from rankgate.decisions.paired_rankings import shifts, weighed
 from rankgate.errors import RankgateError
+from rankgate.labelling.judge_labels import journal_of, require_text
 from rankgate.stats.drift import Shift
-from rankgate.stats.evidence import judges_of
-from rankgate.suite import defaults
-from rankgate.suite.auditing import Tops
-from rankgate.suite.contest import Contest
-from rankgate.suite.drifting import shifts, weighed
+from rankgate.stats.label_evidence import judges_of
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.suite import Suite
 from rankgate.systems.replay import FIRST_STAGE

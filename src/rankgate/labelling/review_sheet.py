@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rankgate.commands.review import Queue
 from rankgate.data.formats.rows import read_table
 from rankgate.data.journal import as_cell
 from rankgate.data.label_files.cells import grade_of, is_blank
 from rankgate.data.pairs import GRADES, Pair
 from rankgate.errors import RankgateError
 from rankgate.files import write_bytes
-from rankgate.systems.judges.annotator import SCALE
+from rankgate.labelling.annotator import SCALE
+from rankgate.labelling.review_queue import Queue
 from rankgate.words import printable
 
 _HEADER = ("pair", "query", "passage", "grade")

@@ -11,7 +11,7 @@ from rankgate.errors import RankgateError
 from rankgate.stats.comparison import Change
 from rankgate.stats.figures import Figure, Loss, losses_of
 from rankgate.store import rewriting
-from rankgate.store.baseline import Baseline, Excuse, Header, Key, Ranked, format_of
+from rankgate.store.baseline_file import Baseline, Excuse, Header, Key, Ranked, format_of
 from rankgate.store.following import Arrival, Follower, Read
 from rankgate.store.history import History
 from rankgate.store.lineage import Lineage

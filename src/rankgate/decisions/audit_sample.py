@@ -9,9 +9,9 @@ import numpy as np
 
 from rankgate.data.pairs import Pair
 from rankgate.data.strings import fold
+from rankgate.decisions.paired_rankings import Weighed, top_pairs, weighed
 from rankgate.stats.agreement import Agreement
 from rankgate.stats.audit import HIGHEST, Audit
-from rankgate.suite.drifting import Weighed, top_pairs, weighed
 from rankgate.systems.system import Output
 
 

@@ -11,15 +11,15 @@ from pathlib import Path
 from threading import Lock
 
 from rankgate.cache import Cache
-from rankgate.commands.label import Attempts, require_answers
 from rankgate.data.corpus.load import Corpus
 from rankgate.data.journal import Journal
 from rankgate.data.judgments import read_judgments
 from rankgate.data.quote_finder import Finder, readings
 from rankgate.data.strings import fold
 from rankgate.files import digest
+from rankgate.labelling.annotator import Annotator, object_in
+from rankgate.labelling.judge_labels import Attempts, require_answers
 from rankgate.progress import Progress
-from rankgate.systems.judges.annotator import Annotator, object_in
 from rankgate.words import count
 
 KINDS = {

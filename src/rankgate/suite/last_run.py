@@ -13,7 +13,7 @@ from typing import Any
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.files import digest, write_text
-from rankgate.store.baseline import REASONS, Reason
+from rankgate.store.baseline_file import REASONS, Reason
 from rankgate.store.update import apply, combine
 from rankgate.suite.record import Entries, GateResult, RunRecord, fact
 

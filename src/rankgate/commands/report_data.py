@@ -17,23 +17,24 @@ from rankgate.commands.history import Commit, commits
 from rankgate.data import public_datasets
 from rankgate.data.candidates import CandidateList, Candidates
 from rankgate.data.labels import Label, Labels
+from rankgate.decisions import standings
+from rankgate.decisions.contest import Contest, has_first_stage
+from rankgate.decisions.decision import Decision
+from rankgate.decisions.defaults import decisions_on
+from rankgate.decisions.files import read_defaults
 from rankgate.errors import RankgateError
 from rankgate.metrics.evaluate import Evaluation, evaluate
 from rankgate.metrics.measures import Metric
 from rankgate.runs import Ranking
-from rankgate.stats.decision import Decision
-from rankgate.stats.evidence import models_in
+from rankgate.stats.label_evidence import models_in
 from rankgate.stats.leaderboard import Basis, Entry
 from rankgate.stats.readings import Reading
 from rankgate.stats.scorecards import floor_and_ceiling
 from rankgate.stats.statistics import Difference
 from rankgate.stats.verdict import DEFAULT_MARGIN, Goal, Inference
-from rankgate.store.baseline import Ranked
-from rankgate.store.decisions import read_defaults
-from rankgate.suite import kept, standings
-from rankgate.suite.contest import Contest, has_first_stage
-from rankgate.suite.defaults import decisions_on
-from rankgate.suite.latest import Latest
+from rankgate.store.baseline_file import Ranked
+from rankgate.suite import output_json
+from rankgate.suite.last_run import Latest
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.record import RunRecord
 from rankgate.suite.settings import Scope
@@ -242,7 +243,7 @@ class Gatherer:
         if not (saved := self.latest.attachment(record, str(subject))):
             broke = any(gate.error and subject.id in gate.name for gate in record.failures)
             return replace(row, origin="could not be measured") if broke else row
-        if not (output := kept.unpack(saved, candidates)):
+        if not (output := output_json.unpack(saved, candidates)):
             return replace(row, origin="the data has changed since this run")
         now = self._shown(name, output, has_scores=output.candidates is candidates)
         if saved["responses"] and self.show_text:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from rankgate.decisions import recorded_timing
+from rankgate.decisions.contest import has_first_stage, queries_on
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import Metric
 from rankgate.stats.latency import Timing
 from rankgate.stats.leaderboard import BASES, TOKENS, Entry
-from rankgate.suite import recorded_timing
-from rankgate.suite.contest import has_first_stage, queries_on
 from rankgate.suite.plan import Plan, Subject
 from rankgate.suite.record import RunRecord
 from rankgate.suite.suite import Suite

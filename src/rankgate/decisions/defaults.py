@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rankgate.decisions.decision import Decision, Named
+from rankgate.decisions.files import DEFAULTS_FILE, Default, read_decisions, read_defaults
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.layout import Home
 from rankgate.processes.user_code import UserCode
-from rankgate.stats.decision import Decision, Named
-from rankgate.store.decisions import DEFAULTS_FILE, Default, read_decisions, read_defaults
 from rankgate.suite.suite import Suite
 from rankgate.systems.cache.keys import file_hashes
 from rankgate.systems.replay import FIRST_STAGE

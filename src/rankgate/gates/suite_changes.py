@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from rankgate.decisions.files import read_defaults
 from rankgate.errors import RankgateError
-from rankgate.store.baseline import Key
-from rankgate.store.decisions import read_defaults
+from rankgate.store.baseline_file import Key
 from rankgate.store.snapshot import Snapshot
 from rankgate.suite.base import Base
 from rankgate.suite.record import Fact, fact

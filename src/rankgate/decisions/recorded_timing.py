@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
+from rankgate.decisions import defaults
+from rankgate.decisions.decision import Named
 from rankgate.errors import RankgateError
 from rankgate.files import digest
-from rankgate.stats.decision import Named
 from rankgate.stats.guardrails import FASTER
 from rankgate.stats.latency import Ratio, Timing
 from rankgate.stats.verdict import Goal
 from rankgate.stored import Record
-from rankgate.suite import defaults
 from rankgate.suite.plan import Subject
 from rankgate.suite.suite import Suite
 from rankgate.suite.timing import Stopwatch, Workload, hardware, in_turns, stopwatch, workload_of

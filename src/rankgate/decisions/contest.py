@@ -13,7 +13,7 @@ from rankgate.errors import RankgateError
 from rankgate.files import digest_texts
 from rankgate.metrics.measures import Metric
 from rankgate.stats.comparison import Comparison
-from rankgate.stats.evidence import judges_of, models_in, on_labels_of
+from rankgate.stats.label_evidence import judges_of, models_in, on_labels_of
 from rankgate.stats.leaderboard import Basis
 from rankgate.stats.scorecards import Scorecard
 from rankgate.stats.statistics import Difference

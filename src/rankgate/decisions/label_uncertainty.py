@@ -8,15 +8,15 @@ from contextlib import suppress
 
 import numpy as np
 
+from rankgate.decisions.audit_sample import Tops, only_begun, unjudged_share
+from rankgate.decisions.contest import Contest, query_keys
+from rankgate.decisions.paired_rankings import shifts
 from rankgate.files import digest, write_text
 from rankgate.metrics.measures import Metric
 from rankgate.stats.drift import Drift, Shift
-from rankgate.stats.evidence import Labelling, audited, on_labels_of, with_unlabelled, without_labels
+from rankgate.stats.label_evidence import Labelling, audited, on_labels_of, with_unlabelled, without_labels
 from rankgate.stats.statistics import Difference
 from rankgate.stats.verdict import Inference
-from rankgate.suite.auditing import Tops, only_begun, unjudged_share
-from rankgate.suite.contest import Contest, query_keys
-from rankgate.suite.drifting import shifts
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.settings import Profile
 from rankgate.suite.suite import Suite

@@ -1,0 +1,1 @@
+"""Making labels: a judge's grades, drafted questions, and people's review of both."""
