@@ -7,8 +7,8 @@ import yaml
 from rankgate.commands.decide import Decider
 from rankgate.commands.report_data import Gatherer
 from rankgate.progress import Progress
-from rankgate.reports import summary
-from rankgate.reports.results import caveats
+from rankgate.reports.terminal import summary
+from rankgate.reports.terminal.results import caveats
 from rankgate.suite.last_run import Latest
 from rankgate.suite.plan import Plan
 from rankgate.suite.suite import Options, Suite

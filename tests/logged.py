@@ -9,7 +9,7 @@ from rankgate.labelling.annotator import Annotator
 from rankgate.labelling.judge_labels import label_suite
 from rankgate.processes.user_code import running
 from rankgate.progress import Progress
-from rankgate.reports.decision import as_text
+from rankgate.reports.prose.decision import as_text
 from rankgate.suite.plan import Plan
 from rankgate.suite.suite import Options, Suite
 from rankgate.systems.specs import resolve

@@ -9,7 +9,7 @@ from rankgate.data.dataset import DatasetSettings
 from rankgate.data.load import load_dataset
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import NDCG_10, Metric
-from rankgate.reports.coverage import coverage
+from rankgate.reports.prose.coverage import coverage
 from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.first_stages.stage import FirstStage, build_candidates
 

@@ -10,8 +10,8 @@ from rankgate import RankgateError
 from rankgate.commands.matrix import matrix
 from rankgate.decisions.files import read_decisions
 from rankgate.metrics.measures import NDCG_10
-from rankgate.reports import decision
-from rankgate.reports.failures import explanation
+from rankgate.reports.prose import decision
+from rankgate.reports.prose.failures import explanation
 
 from project import REPOSITORY
 

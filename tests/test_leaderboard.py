@@ -13,9 +13,10 @@ from sklearn.metrics import roc_auc_score
 
 from rankgate.commands.leaderboard import study
 from rankgate.metrics.measures import Metric
-from rankgate.reports import decision, leaderboard, summary
 from rankgate.reports.export import export
-from rankgate.reports.text import table
+from rankgate.reports.prose import decision, leaderboard
+from rankgate.reports.prose.text import table
+from rankgate.reports.terminal import summary
 from rankgate.stats.leaderboard import leaderboards
 
 SCORERS = """

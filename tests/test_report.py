@@ -12,10 +12,10 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
 from rankgate.decisions.files import record_decision
-from rankgate.reports import highlights
-from rankgate.reports.decision import as_markdown
 from rankgate.reports.export import export
-from rankgate.reports.html import render
+from rankgate.reports.html import highlights
+from rankgate.reports.html.report import render
+from rankgate.reports.prose.decision import as_markdown
 
 from project import MARKER, REPOSITORY
 

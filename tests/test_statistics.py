@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from rankgate.metrics.measures import NDCG_10
-from rankgate.reports.verdicts import inference_text
+from rankgate.reports.prose.verdicts import inference_text
 from rankgate.stats.latency import Ratio, student_t
 from rankgate.stats.statistics import Difference, holm
 from rankgate.stats.verdict import Goal, compare

@@ -29,8 +29,8 @@ def check(
     from rankgate.gates.invariants.outcome import checks_for
     from rankgate.layout import find_suite
     from rankgate.privacy import may_show_text
-    from rankgate.reports.invariants import explanation, status
-    from rankgate.reports.text import wrap
+    from rankgate.reports.prose.invariants import explanation, status
+    from rankgate.reports.prose.text import wrap
     from rankgate.suite.plan import Plan
     from rankgate.suite.suite import Options, Suite
     from rankgate.systems.specs import resolve_live, resolve_pipeline

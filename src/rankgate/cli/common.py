@@ -65,7 +65,7 @@ SuitePath = Annotated[Path, typer.Option("--suite", metavar="DIR", help="The sui
 @contextmanager
 def opened(folder: Path, **options: Any) -> Iterator[Suite]:
     """The suite that holds `folder`. While it works, standard output is kept for the result."""
-    from rankgate.reports.coverage import coverage
+    from rankgate.reports.prose.coverage import coverage
     from rankgate.suite.plan import Plan
     from rankgate.suite.suite import Options, Suite
 

@@ -43,7 +43,7 @@ def lint(
     from rankgate.commands.inputs import Inputs
     from rankgate.commands.lint_suite import lint_suite
     from rankgate.progress import Progress
-    from rankgate.reports.text import wrap
+    from rankgate.reports.prose.text import wrap
     from rankgate.stats.verdict import DEFAULT_MARGIN
 
     if dataset:
@@ -88,8 +88,8 @@ def pin(
 ) -> None:
     """Make a query a test of its own. With no query, list those that the reranker makes worse."""
     from rankgate.commands import pin as pinning
-    from rankgate.reports.moves import one_line
-    from rankgate.reports.text import wrap
+    from rankgate.reports.prose.moves import one_line
+    from rankgate.reports.prose.text import wrap
     from rankgate.words import queries
 
     if answer is not None and not (query and query.strip() and answer.strip()):

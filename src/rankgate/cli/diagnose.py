@@ -24,7 +24,7 @@ def diagnose(
 ) -> None:
     """Where a remote scorer's time goes: connecting, the server's own work, and cold starts."""
     from rankgate.gates.invariants.cases import built_in
-    from rankgate.reports.text import table
+    from rankgate.reports.prose.text import table
     from rankgate.systems import diagnostics
     from rankgate.systems.scorers.remote import Remote
     from rankgate.systems.specs import resolve

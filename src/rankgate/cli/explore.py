@@ -29,7 +29,7 @@ def matrix(
     """Every first stage with every reranker, and with none, on every dataset of the suite."""
     from rankgate.commands import matrix as joint
     from rankgate.config import validate
-    from rankgate.reports.results import matrix_text
+    from rankgate.reports.terminal.results import matrix_text
     from rankgate.suite.settings import Scope
 
     with opened(folder) as suite:
@@ -65,7 +65,7 @@ def sweep(
     """Quality against latency and cost, for every combination of these settings."""
     from rankgate.commands import sweep as sweeping
     from rankgate.config import validate
-    from rankgate.reports.results import sweep_text
+    from rankgate.reports.terminal.results import sweep_text
     from rankgate.stats.tradeoff import cheapest
     from rankgate.suite.settings import Scope
 

@@ -29,8 +29,8 @@ def decide(
     """Should a profile's default flip? Exits with 0 for adopt, 1 for reject, 3 for inconclusive."""
     from rankgate.commands import decide as deciding
     from rankgate.decisions.files import record_decision
-    from rankgate.reports.decision import as_markdown, as_text
-    from rankgate.reports.results import caveats
+    from rankgate.reports.prose.decision import as_markdown, as_text
+    from rankgate.reports.terminal.results import caveats
     from rankgate.stats.verdict import Verdict
 
     if overrule is not None and not (record and overrule.strip() and len(challengers) == 1):
@@ -61,7 +61,7 @@ def diff(
 ) -> None:
     """Quality and latency of the working tree against a commit. Exits with 1 past the suite's limits."""
     from rankgate.commands import diff as diffing
-    from rankgate.reports.results import diff_text
+    from rankgate.reports.terminal.results import diff_text
 
     with opened(folder, gating=True, base=ref, base_python=base_python) as suite:
         result = diffing.diff(suite, timed=latency)

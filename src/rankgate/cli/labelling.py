@@ -68,7 +68,7 @@ def label(
     from rankgate.labelling.drafted_questions import draft as draft_questions
     from rankgate.layout import find_suite
     from rankgate.privacy import may_show_text
-    from rankgate.reports.labelling import drafted_text, labelled_text
+    from rankgate.reports.terminal.labelling import drafted_text, labelled_text
     from rankgate.systems.specs import resolve
 
     if not (dataset or draft):
@@ -141,8 +141,8 @@ def review(
     """Grade passages yourself, in a browser or a spreadsheet, to check a model's labels or to make the first."""
     from rankgate.labelling.review_queue import queue_for
     from rankgate.labelling.review_sheet import read_sheet, write_sheet
-    from rankgate.reports.labelling import taken_text
-    from rankgate.reports.review_page import ReviewServer
+    from rankgate.reports.html.review_page import ReviewServer
+    from rankgate.reports.terminal.labelling import taken_text
 
     with opened(folder) as suite:
         queue = queue_for(suite, challenger, incumbent, profile)

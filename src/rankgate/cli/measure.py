@@ -64,9 +64,9 @@ def evaluate(
     from rankgate.commands.inputs import Inputs
     from rankgate.layout import find_suite
     from rankgate.privacy import may_show_text
-    from rankgate.reports.coverage import coverage
-    from rankgate.reports.results import eval_text
-    from rankgate.reports.text import wrap
+    from rankgate.reports.prose.coverage import coverage
+    from rankgate.reports.prose.text import wrap
+    from rankgate.reports.terminal.results import eval_text
 
     if not (scorer or pipeline):
         raise RankgateError("there is nothing to measure", "Name a --scorer or a --pipeline.")
@@ -129,6 +129,6 @@ def compare(
             "systems": [each.as_json(None) for each in scorecards],
             "comparisons": [each.model_dump(mode="json") for each in comparisons],
         })  # fmt: skip
-    from rankgate.reports.results import compare_text
+    from rankgate.reports.terminal.results import compare_text
 
     return show(*compare_text(scorecards, comparisons))

@@ -21,7 +21,7 @@ def report(
     """Write the evidence as one HTML file that opens offline."""
     from rankgate.commands.report_data import Gatherer
     from rankgate.files import write_text
-    from rankgate.reports.html import render
+    from rankgate.reports.html.report import render
 
     with opened(folder) as suite:
         out = out or _folder(suite.root) / "report.html"
@@ -45,7 +45,7 @@ def leaderboard(
     from rankgate.commands.leaderboard import study
     from rankgate.commands.report_data import Gatherer
     from rankgate.layout import pytest_command
-    from rankgate.reports import leaderboard as tables
+    from rankgate.reports.prose import leaderboard as tables
 
     with opened(folder) as suite:
         evidence = Gatherer(suite, show_text=suite.show_text).evidence()

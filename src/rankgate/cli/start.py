@@ -51,8 +51,8 @@ def init(
     from rankgate.data.dataset import DatasetSettings
     from rankgate.privacy import may_show_text
     from rankgate.progress import Progress
-    from rankgate.reports.coverage import coverage
-    from rankgate.reports.text import wrap
+    from rankgate.reports.prose.coverage import coverage
+    from rankgate.reports.prose.text import wrap
 
     if corpus and not dataset:
         raise RankgateError("--corpus needs --dataset", "Give the gold set file with --dataset.")

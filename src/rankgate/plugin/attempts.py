@@ -11,7 +11,7 @@ from rankgate.errors import WITHHELD, RankgateError
 from rankgate.files import digest
 from rankgate.gates.gate import Case
 from rankgate.gates.registry import GATES
-from rankgate.reports.failures import explanation
+from rankgate.reports.prose.failures import explanation
 from rankgate.suite.record import Finding, GateResult
 from rankgate.suite.suite import Suite
 from rankgate.words import printable

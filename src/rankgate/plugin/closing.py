@@ -11,7 +11,8 @@ import pytest
 
 from rankgate.plugin import WORKER_DIED
 from rankgate.plugin.benchmark import leave_to_the_summary
-from rankgate.reports import failures, summary
+from rankgate.reports.prose import failures
+from rankgate.reports.terminal import summary
 from rankgate.suite.last_run import finish
 from rankgate.suite.record import Entries, GateResult, RunRecord
 from rankgate.words import printable

@@ -20,7 +20,7 @@ from rankgate.plugin.collect import GateModule, suite_of
 from rankgate.privacy import output_aside
 from rankgate.processes.user_code import show_output
 from rankgate.progress import Progress
-from rankgate.reports.coverage import coverage
+from rankgate.reports.prose.coverage import coverage
 from rankgate.suite.plan import Plan
 from rankgate.suite.record import Entries, GateResult
 from rankgate.suite.suite import Options, Suite

@@ -15,7 +15,7 @@ from rankgate.gates.suite_changes import review
 from rankgate.metrics.measures import Metric
 from rankgate.plugin.attempts import Attempts
 from rankgate.plugin.benchmark import Benchmark
-from rankgate.reports.failures import explanation
+from rankgate.reports.prose.failures import explanation
 from rankgate.suite.record import Finding
 from rankgate.suite.suite import Suite
 

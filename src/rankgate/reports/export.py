@@ -11,7 +11,7 @@ from typing import Any
 from rankgate.commands.leaderboard import Study, study
 from rankgate.commands.report_data import DatasetEvidence, Evidence, Row, Shown
 from rankgate.data.candidates import Candidates
-from rankgate.reports.summary import headline
+from rankgate.reports.terminal.summary import headline
 from rankgate.stats.leaderboard import BASES
 from rankgate.suite.plan import Subject
 from rankgate.words import slug, without_spaces

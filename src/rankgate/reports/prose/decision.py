@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from rankgate.decisions.decision import Decision, Side
 from rankgate.metrics.measures import Metric
-from rankgate.reports.drift import labelling_lines, on_whose_labels
-from rankgate.reports.text import dollars, duration, folded, markdown, markdown_table, table, wrap
-from rankgate.reports.verdicts import evidence
+from rankgate.reports.prose.drift import labelling_lines, on_whose_labels
+from rankgate.reports.prose.text import dollars, duration, folded, markdown, markdown_table, table, wrap
+from rankgate.reports.prose.verdicts import evidence
 from rankgate.stats.verdict import Goal, Verdict
 from rankgate.words import queries, some
 

@@ -7,7 +7,7 @@ from rankgate.labelling.drafted_questions import Drafted
 from rankgate.labelling.judge_labels import Labelled
 from rankgate.labelling.review_sheet import Taken
 from rankgate.layout import relative
-from rankgate.reports.text import wrap
+from rankgate.reports.prose.text import wrap
 from rankgate.words import count
 
 

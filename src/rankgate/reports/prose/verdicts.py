@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from rankgate.metrics.measures import Metric
-from rankgate.reports.drift import caveats, on_whose_labels
-from rankgate.reports.text import table, wrap
+from rankgate.reports.prose.drift import caveats, on_whose_labels
+from rankgate.reports.prose.text import table, wrap
 from rankgate.stats.gaps import Gap, probe_gaps
 from rankgate.stats.readings import Reading
 from rankgate.stats.scorecards import Scorecard

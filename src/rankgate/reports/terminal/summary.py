@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from rankgate.decisions.standings import entries
 from rankgate.layout import relative
-from rankgate.reports.facts import WORDS, Section, sentence
-from rankgate.reports.failures import causes
-from rankgate.reports.leaderboard import standings
-from rankgate.reports.text import duration, markdown, markdown_table, table, wrap
+from rankgate.reports.prose.facts import WORDS, Section, sentence
+from rankgate.reports.prose.failures import causes
+from rankgate.reports.prose.leaderboard import standings
+from rankgate.reports.prose.text import duration, markdown, markdown_table, table, wrap
 from rankgate.stats.leaderboard import BASES, leaderboards
 from rankgate.suite.record import RunRecord
 from rankgate.words import count, printable, some

@@ -10,7 +10,7 @@ from typing import Any
 
 from rankgate.commands.report_data import DatasetEvidence, Evidence, Row, Shown
 from rankgate.metrics.measures import Metric
-from rankgate.reports import highlights
+from rankgate.reports.html import highlights
 
 BLOCK_QUERIES = 25
 _BUDGET_BYTES = 20_000_000

@@ -5,7 +5,7 @@ from __future__ import annotations
 import reprlib
 
 from rankgate.gates.invariants.outcome import Outcome
-from rankgate.reports.text import wrap
+from rankgate.reports.prose.text import wrap
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxlist = 64, 4

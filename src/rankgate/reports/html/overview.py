@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from rankgate.commands.report_data import Evidence
 from rankgate.gates.baselined import moved
-from rankgate.reports import failures, losses
-from rankgate.reports.facts import sentence
+from rankgate.reports.prose import failures, losses
+from rankgate.reports.prose.facts import sentence
 from rankgate.stats.comparison import Comparison
 from rankgate.stats.figures import Loss
 from rankgate.suite.record import GateResult, Moved

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from rankgate.metrics.measures import Metric
-from rankgate.reports.text import dollars, duration, folded, markdown, markdown_table, table, wrap
-from rankgate.reports.verdicts import gap_text
+from rankgate.reports.prose.text import dollars, duration, folded, markdown, markdown_table, table, wrap
+from rankgate.reports.prose.verdicts import gap_text
 from rankgate.stats.leaderboard import Leaderboard, Standing
 from rankgate.stats.readings import SAMPLED
 from rankgate.systems.replay import FIRST_STAGE

@@ -16,13 +16,15 @@ from rankgate.commands.leaderboard import Study, study
 from rankgate.commands.report_data import DatasetEvidence, Evidence
 from rankgate.decisions.decision import Decision
 from rankgate.metrics.measures import Metric
-from rankgate.reports import charts, decision, explorer, glance, leaderboard, summary, verdicts
-from rankgate.reports.coverage import coverage
-from rankgate.reports.drift import on_whose_labels
-from rankgate.reports.facts import Section, sentence
-from rankgate.reports.failures import causes
-from rankgate.reports.moves import one_line
-from rankgate.reports.text import dollars, duration
+from rankgate.reports.html import charts, explorer, overview
+from rankgate.reports.prose import decision, leaderboard, verdicts
+from rankgate.reports.prose.coverage import coverage
+from rankgate.reports.prose.drift import on_whose_labels
+from rankgate.reports.prose.facts import Section, sentence
+from rankgate.reports.prose.failures import causes
+from rankgate.reports.prose.moves import one_line
+from rankgate.reports.prose.text import dollars, duration
+from rankgate.reports.terminal import summary
 from rankgate.stats.leaderboard import BASES
 from rankgate.stats.verdict import Inference
 from rankgate.suite.plan import Subject
@@ -35,13 +37,14 @@ _SAME = 0.00005
 
 def render(evidence: Evidence) -> str:
     environment = Environment(
-        loader=PackageLoader("rankgate.reports", "page"),
+        loader=PackageLoader("rankgate.reports.html", "page"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
     )
     script, style = (
-        (files("rankgate.reports") / "page" / name).read_text("utf-8") for name in ("report.js", "report.css")
+        (files("rankgate.reports.html") / "page" / name).read_text("utf-8")
+        for name in ("report.js", "report.css")
     )
     record, root = evidence.record, Path(evidence.root)
     return environment.get_template("report.html").render(
@@ -51,7 +54,7 @@ def render(evidence: Evidence) -> str:
         if record
         else "The gates have not run here; these are the baselines",
         said={section: summary.lines_of(record, root, section) for section in Section} if record else {},
-        failures=glance.failure_lines(evidence),
+        failures=overview.failure_lines(evidence),
         causes=causes(record.failures, root) if record else [],
         notes=lambda each: (
             coverage(each.name, each.candidates, show_text=evidence.show_text)
@@ -72,7 +75,7 @@ def render(evidence: Evidence) -> str:
         Section=Section,
         differences=charts.differences(evidence.comparisons) if evidence.comparisons else None,
         trade_offs=lambda each: _trade_offs(each, evidence.metrics[0]),
-        worst=glance.worst_queries(evidence),
+        worst=overview.worst_queries(evidence),
         figures=_figures,
         curves=_curves,
         trends=list(_trends(evidence)),

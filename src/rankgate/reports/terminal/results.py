@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from rankgate.gates.context import context
 from rankgate.metrics.measures import Metric
-from rankgate.reports.drift import drift_line
-from rankgate.reports.facts import WORDS, Section, sentence
-from rankgate.reports.losses import in_short
-from rankgate.reports.moves import moved_queries
-from rankgate.reports.text import duration, table, wrap
-from rankgate.reports.verdicts import inference_text, probe_gaps_text, scorecards_table
+from rankgate.reports.prose.drift import drift_line
+from rankgate.reports.prose.facts import WORDS, Section, sentence
+from rankgate.reports.prose.losses import in_short
+from rankgate.reports.prose.moves import moved_queries
+from rankgate.reports.prose.text import duration, table, wrap
+from rankgate.reports.prose.verdicts import inference_text, probe_gaps_text, scorecards_table
 from rankgate.stats.latency import Ratio
 from rankgate.stats.scorecards import Scorecard
 from rankgate.stats.tradeoff import Point, cheapest

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rankgate.gates.invariants.outcome import Fault, Outcome
-from rankgate.reports import invariants, losses
-from rankgate.reports.facts import sentence
-from rankgate.reports.moves import moved_queries
-from rankgate.reports.text import table, wrap
+from rankgate.reports.prose import invariants, losses
+from rankgate.reports.prose.facts import sentence
+from rankgate.reports.prose.moves import moved_queries
+from rankgate.reports.prose.text import table, wrap
 from rankgate.suite.record import Fact, Finding, GateResult, fact
 from rankgate.words import count, printable
 

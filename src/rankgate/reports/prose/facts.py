@@ -10,11 +10,11 @@ from types import SimpleNamespace
 from typing import Any
 
 from rankgate.layout import pytest_command, rankgate_command
-from rankgate.reports import drift
-from rankgate.reports.losses import in_short
-from rankgate.reports.moves import one_line
-from rankgate.reports.text import dollars, duration
-from rankgate.reports.verdicts import evidence
+from rankgate.reports.prose import drift
+from rankgate.reports.prose.losses import in_short
+from rankgate.reports.prose.moves import one_line
+from rankgate.reports.prose.text import dollars, duration
+from rankgate.reports.prose.verdicts import evidence
 from rankgate.stats.figures import Loss
 from rankgate.stats.latency import Ratio
 from rankgate.stats.readings import Reading

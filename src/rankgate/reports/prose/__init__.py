@@ -1,0 +1,1 @@
+"""Sentences and tables that the terminal, Markdown and the HTML report share."""

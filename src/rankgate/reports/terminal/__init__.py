@@ -1,0 +1,1 @@
+"""What the gates and the commands print."""
