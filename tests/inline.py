@@ -9,7 +9,7 @@ from rankgate.commands.report_data import Gatherer
 from rankgate.progress import Progress
 from rankgate.reports.terminal import summary
 from rankgate.reports.terminal.results import caveats
-from rankgate.suite.last_run import Latest
+from rankgate.suite.last_run import LastRun
 from rankgate.suite.plan import Plan
 from rankgate.suite.suite import Options, Suite
 
@@ -33,7 +33,7 @@ def gates(project, *markers, record=False, **options):
     """Runs the gates that have these markers, and returns the run's record."""
     flags = ["--rankgate-record"] if record else []
     run_gates(project.root, *flags, only=" or ".join(markers or ["quality"]), **options)
-    return Latest(project.root.resolve()).load()
+    return LastRun(project.root.resolve()).load()
 
 
 def said(project, record, verbose=False):

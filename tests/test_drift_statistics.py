@@ -8,7 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from rankgate.data.formats.trec import read_qrels
 from rankgate.data.labels import Labels
-from rankgate.metrics.measures import Judged, Metric
+from rankgate.metrics.measures import JudgedRanking, Metric
 from rankgate.stats.agreement import Agreement, kappa
 from rankgate.stats.audit import LOOKS, Audit
 from rankgate.stats.drift import Shift, as_known_to, worst_loss
@@ -25,7 +25,7 @@ def test_the_worst_case_equals_brute_force_over_all_labellings(name):
         labellings if metric.measure == "ndcg" else [e for e in labellings if max(e.grades.values()) < 2]
     )
     values = {
-        top: np.array([metric(Judged(top, labels, labels.relevant())) for labels in labellings])
+        top: np.array([metric(JudgedRanking(top, labels, labels.relevant())) for labels in labellings])
         for top in {order[: metric.k] for size in (0, 2, 4) for order in permutations("abcde", size)}
     }
     for now in values:

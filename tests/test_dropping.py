@@ -7,7 +7,7 @@ from textwrap import dedent
 
 import pytest
 
-from rankgate.backends.calls import Result, results_from
+from rankgate.backends.calls import ScoreResult, results_from
 from rankgate.cache import Cache
 from rankgate.data.candidates import CandidateList, Candidates
 from rankgate.data.dataset import Query
@@ -167,7 +167,7 @@ def test_its_own_process_gets_the_metadata_and_reports_the_drops(scorer, tmp_pat
     system, requests = scorer(name, **settings), requests_for(lists(c=2020))
     with start(system.description(), requests, Place(tmp_path)) as worker:
         there = results_from(worker.ask("score", cache=str(tmp_path / "cache")))
-        timed = Result.from_message(worker.ask("time", position=0))
+        timed = ScoreResult.from_message(worker.ask("time", position=0))
     assert [timed] == there == runner(system).score(requests)
 
 

@@ -141,7 +141,7 @@ def test_a_gpus_kernels_are_given_what_they_document(bert, qwen3, monkeypatch, f
 
 def test_a_causal_model_computes_a_shared_start_once(qwen3):
     pairs = qwen3.model.encode(QUERY, ["one", "two", "two"])
-    packed = row.Row(pairs, torch.device("cpu"), "lasttoken", causal=True)
+    packed = row.PackedRow(pairs, torch.device("cpu"), "lasttoken", causal=True)
     first, second, repeated = packed.own.lengths
     assert (first, repeated) == (len(pairs[0]["input_ids"]), 1)
     assert second < first / 3

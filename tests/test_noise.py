@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankgate import load_scorer
-from rankgate.backends.calls import Result
+from rankgate.backends.calls import ScoreResult
 from rankgate.data.candidates import CandidateList, Candidates
 from rankgate.data.dataset import Query
 from rankgate.data.labels import Labels
@@ -37,7 +37,7 @@ def made_up(queries=200, size=10):
 
 def measured(candidates, scores):
     output = KeepOrder().rank_lists(
-        candidates, lambda *_: [Result(0, list(map(float, each))) for each in scores]
+        candidates, lambda *_: [ScoreResult(0, list(map(float, each))) for each in scores]
     )
     return Rankings(Key("d", "s", "it", "quality"), Header(), output, DEFAULT_METRICS)
 

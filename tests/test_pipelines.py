@@ -6,7 +6,7 @@ from textwrap import dedent
 
 import pytest
 
-from rankgate.backends.calls import Request, Result, results_from
+from rankgate.backends.calls import Request, ScoreResult, results_from
 from rankgate.cache import Cache
 from rankgate.data.dataset import Dataset, DatasetSettings, Query
 from rankgate.data.labels import Labels
@@ -17,7 +17,7 @@ from rankgate.gates.invariants.outcome import checks_for
 from rankgate.layout import Home
 from rankgate.processes.scorer_process import Place, start
 from rankgate.processes.user_code import running, stand_in
-from rankgate.processes.user_code.worker import Worker
+from rankgate.processes.user_code.worker import UserCodeWorker
 from rankgate.progress import Progress
 from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.first_stages.stage import FirstStage, build_candidates
@@ -82,7 +82,7 @@ def test_its_own_process_returns_the_same_passages(tmp_path):
     here = output_of(system)
     with start(system.description(), requests_for(queries(tmp_path)), Place(tmp_path)) as worker:
         there = results_from(worker.ask("score", cache=str(tmp_path / ".rankgate")))
-        timed = Result.from_message(worker.ask("time", position=0))
+        timed = ScoreResult.from_message(worker.ask("time", position=0))
     assert there == here.results
     assert [timed.agrees_with(each, here.tolerance.covers_all) for each in here.results] == [True, False]
 
@@ -344,7 +344,7 @@ def test_another_commits_retriever_imports_that_commits_modules(tmp_path, monkey
         (top / "src/company.py").write_text(f"BEST = {top.name!r}")
         (top / "stage.py").write_text("import company\ndef retrieve(query, k):\n    return [company.BEST]")
     monkeypatch.syspath_prepend(tree / "src")  # As an editable install does.
-    monkeypatch.setattr(Worker, "checkouts", {})
+    monkeypatch.setattr(UserCodeWorker, "checkouts", {})
     stand_in(checkout, tree)
     dataset = Dataset([Query("q", "q", Labels({}))], {"tree": "new", "checkout": "old"}, {})
     settings = StageSettings(kind="python", code="stage.py:retrieve")

@@ -53,7 +53,7 @@ class Request(NamedTuple):
     """The query's id, for messages."""
 
 
-class Result(NamedTuple):
+class ScoreResult(NamedTuple):
     position: int
     """Which request this answers."""
     scores: Sequence[float]
@@ -75,7 +75,9 @@ class Result(NamedTuple):
     def reported(self) -> Sequence[float]:
         return self.scores if self.probabilities is None else self.probabilities
 
-    def agrees_with(self, other: Result, close: Callable[[Sequence[float], Sequence[float]], bool]) -> bool:
+    def agrees_with(
+        self, other: ScoreResult, close: Callable[[Sequence[float], Sequence[float]], bool]
+    ) -> bool:
         """Whether both hold the same passages in one order, or drop the same and give the rest `close` scores."""
         if self.passages is not None or other.passages is not None:
             return [each.hash for each in self.passages or ()] == [each.hash for each in other.passages or ()]
@@ -87,7 +89,7 @@ class Result(NamedTuple):
         return {"scores": spelled(self.scores), "probabilities": probabilities, "passages": self.passages}
 
     @classmethod
-    def from_message(cls, message: Mapping[str, Any] | list[float | None], position: int = 0) -> Result:
+    def from_message(cls, message: Mapping[str, Any] | list[float | None], position: int = 0) -> ScoreResult:
         """From a reply of any release's process: that to `time`, or one item of that to `score`."""
         fields: Mapping[str, Any] = message if isinstance(message, Mapping) else {"scores": message}
         probabilities, passages = fields.get("probabilities"), fields.get("passages")
@@ -99,9 +101,9 @@ class Result(NamedTuple):
         )
 
 
-def results_from(reply: Sequence[Any]) -> list[Result]:
+def results_from(reply: Sequence[Any]) -> list[ScoreResult]:
     """From a process's reply to `score`."""
-    return [Result.from_message(message, position) for position, message in enumerate(reply)]
+    return [ScoreResult.from_message(message, position) for position, message in enumerate(reply)]
 
 
 def kept(scores: Sequence[float]) -> list[float]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from rankgate.data.dataset import DatasetSettings
 from rankgate.data.label_files.layouts import column_name
-from rankgate.data.label_files.queries import Entries
+from rankgate.data.label_files.queries import LabelFile
 from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
 
@@ -25,7 +25,7 @@ def with_label(
     cannot = RankgateError(
         "a row cannot be added to it", "Add the label there yourself, then pin its query's id.", path=path
     )
-    before = Entries(path, settings) if path.is_file() else None
+    before = LabelFile(path, settings) if path.is_file() else None
     columns = before and next((each for each in before.samples if each["evidence"] or each["answer"]), None)
     if not (before and columns):
         raise cannot
@@ -45,7 +45,7 @@ def with_label(
         raise cannot
     (draft := scratch / path.name).write_bytes(content)
     try:
-        after = Entries(draft, settings).by_id
+        after = LabelFile(draft, settings).by_id
     except RankgateError:
         raise cannot from None
     name = next((name for name, entry in after.items() if fold(entry.text) == fold(question)), "")

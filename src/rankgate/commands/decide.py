@@ -30,7 +30,7 @@ from rankgate.suite.timing import hardware, hourly_cost, in_turns, sample, stopw
 from rankgate.systems.cache.keys import library_versions
 
 
-class Times(NamedTuple):
+class ContestTimes(NamedTuple):
     timings: dict[str, Timing]
     elsewhere: dict[str, str]
     """The hardware of each timing that comes from a recording."""
@@ -84,7 +84,7 @@ class Decider:
 
     def _decision(self, quality: Inference, command: str, *, timed: bool) -> Decision:
         quality, labelling = label_uncertainty.weigh(self.suite, self.contest, self.profile, quality)
-        times = self._time(quality.challenger) if timed else Times({}, {})
+        times = self._time(quality.challenger) if timed else ContestTimes({}, {})
         incumbent, challenger = (self._side(name, times) for name in (self.incumbent, quality.challenger))
         observed = self._observe(quality.challenger, times.ratio)
         checked = guardrails.check(
@@ -109,11 +109,11 @@ class Decider:
             command=command,
         )
 
-    def _time(self, challenger: str) -> Times:
+    def _time(self, challenger: str) -> ContestTimes:
         """In turns: here and now, or else when one of them was recorded."""
         suite, ratio, names = self.suite, None, (challenger, self.incumbent)
         if found := recorded_timing.together(suite, *names):
-            return Times(found[0], dict.fromkeys(names, found[2]), found[1])
+            return ContestTimes(found[0], dict.fromkeys(names, found[2]), found[1])
         live = [scorer for name in names if (scorer := suite.runs.live(name))]
         limits = [self.budgets.max_latency_ratio, FASTER if self.profile.goal is Goal.NO_WORSE else None]
         timings = {}
@@ -128,9 +128,9 @@ class Decider:
                 timings = {scorer.name: watch.timing() for scorer, watch in zip(live, watches, strict=True)}
         stored = {name: each for name in names if (each := recorded_timing.stored(suite, name))}
         timings |= {name: each.timing for name, each in stored.items()}
-        return Times(timings, {name: each.hardware for name, each in stored.items()}, ratio)
+        return ContestTimes(timings, {name: each.hardware for name, each in stored.items()}, ratio)
 
-    def _side(self, name: str, times: Times) -> Side:
+    def _side(self, name: str, times: ContestTimes) -> Side:
         suite, scorecards, timing = self.suite, self.contest.scorecards(name), times.timings.get(name)
         costs = [each.cost_per_1000 for each in self.contest.outputs(name).values()]
         if None in costs and timing:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from rankgate.gates import baselined, drift, latency, quality
 from rankgate.gates.suite_changes import review
 from rankgate.stats.comparison import Comparison
-from rankgate.store.measurement import Outcome, Reference
+from rankgate.store.measurement import BaselineCheck, Reference
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Fact, Finding, Moved, fact
 from rankgate.suite.suite import Suite
@@ -48,7 +48,7 @@ def diff(suite: Suite, *, timed: bool) -> Diff:
         worse = settled.worse(primary)
         moved = baselined.moved(real, primary, worse[:5], today.output, show_text=suite.show_text)
         result.changes.append(Changed(subject, real, worse, settled.better(primary), moved))
-        result.findings.append(baselined.finding(suite, subject, Outcome([held], None), lambda _: True))
+        result.findings.append(baselined.finding(suite, subject, BaselineCheck([held], None), lambda _: True))
     result.findings += [drift.judge(suite, case.value, strict=True) for case in drift.GATE.cases(suite)]
     for name in suite.settings.scorers:
         if timed and suite.runs.live(name):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.cache import Cache
 from rankgate.data.candidates import Candidates
 from rankgate.decisions.paired_rankings import shifts
@@ -142,7 +142,7 @@ def _measure(
 ) -> Measured:
     cache = Cache.locate(find_suite(Path()))
 
-    def score(scorer: Scorer | None, requests: list[Request], *, cached: bool = True) -> list[Result]:
+    def score(scorer: Scorer | None, requests: list[Request], *, cached: bool = True) -> list[ScoreResult]:
         assert scorer
         return Runner(scorer, cache, progress, cached=cached).score(requests)
 

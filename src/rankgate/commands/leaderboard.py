@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from rankgate.commands.report_data import Evidence
+from rankgate.commands.report_data import ReportData
 from rankgate.decisions.contest import Contest
 from rankgate.decisions.standings import TOP_1
 from rankgate.errors import RankgateError
@@ -49,7 +49,7 @@ class Study(Record):
 
 
 def study(
-    evidence: Evidence, basis: Basis, metrics: Sequence[Metric] = (), against: str | None = None
+    evidence: ReportData, basis: Basis, metrics: Sequence[Metric] = (), against: str | None = None
 ) -> Study:
     """The gaps are against the default unless `against` names another, and on `metrics` as well as the gated ones."""
     found = Study(basis=basis, metric=evidence.metrics[0].key, boards=leaderboards(evidence.entries, basis))
@@ -83,7 +83,7 @@ def study(
     return found.model_copy(update=details)
 
 
-def _gaps(evidence: Evidence, contest: Contest, name: str, against: str) -> Iterator[Gap]:
+def _gaps(evidence: ReportData, contest: Contest, name: str, against: str) -> Iterator[Gap]:
     def probed(scorer: str) -> list[Samples]:
         return [
             samples_of(next((row.probes for row in dataset.rows if row.scorer == scorer), {}))

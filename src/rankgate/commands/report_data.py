@@ -27,14 +27,14 @@ from rankgate.metrics.evaluate import Evaluation, evaluate
 from rankgate.metrics.measures import Metric
 from rankgate.runs import Ranking
 from rankgate.stats.label_evidence import models_in
-from rankgate.stats.leaderboard import Basis, Entry
+from rankgate.stats.leaderboard import Basis, LeaderboardEntry
 from rankgate.stats.readings import Reading
 from rankgate.stats.scorecards import floor_and_ceiling
 from rankgate.stats.statistics import Difference
 from rankgate.stats.verdict import DEFAULT_MARGIN, Goal, Inference
 from rankgate.store.baseline_file import Ranked
 from rankgate.suite import output_json
-from rankgate.suite.last_run import Latest
+from rankgate.suite.last_run import LastRun
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.record import RunRecord
 from rankgate.suite.settings import Scope
@@ -72,7 +72,7 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Row:
+class SubjectResults:
     scorer: str
     origin: str
     """The run or the baseline that `now` comes from, or why there is none."""
@@ -84,7 +84,7 @@ class Row:
     failed: set[str] = field(default_factory=set)
     """The measures on which a gate failed."""
     interval: tuple[float, float] | None = None
-    times: standings.Times = field(default_factory=standings.Times)
+    times: standings.ScorerTimes = field(default_factory=standings.ScorerTimes)
     probes: dict[str, Reading] = field(default_factory=dict)
 
     @property
@@ -103,7 +103,7 @@ class DatasetEvidence:
     candidates: Candidates
     floor: Shown | None
     ceiling: Evaluation | None
-    rows: list[Row]
+    rows: list[SubjectResults]
 
     @property
     def name(self) -> str:
@@ -116,13 +116,13 @@ class DatasetEvidence:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ReportData:
     title: str
     root: str
     record: RunRecord | None
     metrics: list[Metric]
     datasets: list[DatasetEvidence]
-    entries: list[Entry]
+    entries: list[LeaderboardEntry]
     headline: list[Source]
     """The datasets outside any group, each under its first first stage."""
     defaults: dict[str, str]
@@ -164,11 +164,11 @@ class Evidence:
 class Gatherer:
     def __init__(self, suite: Suite, *, show_text: bool) -> None:
         self.suite, self.show_text, self.metrics = suite, show_text, suite.plan.metrics
-        self.latest = Latest(suite.root)
+        self.latest = LastRun(suite.root)
         self.last = self.latest.load()
         self.record = self.last or RunRecord()
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> ReportData:
         suite, datasets, problems = self.suite, [], []
         for source in filter(suite.is_gated, suite.plan.sources):
             try:
@@ -181,7 +181,7 @@ class Gatherer:
             raise RankgateError(problems[0])
         accepted = {name: each.name for name, each in read_defaults(suite.store.disk).items()}
         stated = {name: accepted.get(name, each.default) for name, each in suite.settings.profiles.items()}
-        found = Evidence(
+        found = ReportData(
             title=suite.root.name,
             root=str(suite.root),
             record=self.last and (self.last if self.show_text else self.last.without_text()),
@@ -224,14 +224,14 @@ class Gatherer:
             rows=rows,
         )
 
-    def _row(self, subject: Subject, candidates: Candidates) -> Row:
+    def _row(self, subject: Subject, candidates: Candidates) -> SubjectResults:
         name, record = subject.scorer, self.record
         readings = (
             Reading.model_validate(each["reading"] | {"samples": each.get("samples", {})})
             for each in record.values("probe", subject=str(subject))
         )
         findings = (gate.finding for gate in record.failures if gate.finding)
-        row = Row(
+        row = SubjectResults(
             scorer=name,
             origin="not in this run",
             failed={
@@ -273,11 +273,11 @@ class Gatherer:
             before.evaluation.values[metric] = np.array([values.get(query, same) for query, same in today])
         return before
 
-    def _stored_row(self, subject: Subject, candidates: Candidates) -> Row:
+    def _stored_row(self, subject: Subject, candidates: Candidates) -> SubjectResults:
         store, probing = self.suite.store, self.suite.settings.probes.run
         stored = next(iter(store.known(subject.key())), None)
         if not stored or not stored.lines.keys() >= candidates.lists.keys():
-            return Row(subject.scorer, "no baseline")
+            return SubjectResults(subject.scorer, "no baseline")
         lines: dict[str, Ranked] = {query: stored.lines[query] for query in candidates.lists}
         if retrieves := self.suite.runs.system(subject.scorer).retrieves:
             candidates = replace(
@@ -287,13 +287,13 @@ class Gatherer:
         now = self._shown(subject.scorer, Output(run, candidates), has_scores=not retrieves)
         probes = store.known(subject.key("probes")) if probing else []
         interval = Difference([now.evaluation.values[self.metrics[0]]]).interval
-        return Row(
+        return SubjectResults(
             subject.scorer, "baseline", now, interval=interval, probes=probes[0].lines if probes else {}
         )
 
-    def _stored_entries(self, datasets: Sequence[DatasetEvidence]) -> Iterator[Entry]:
+    def _stored_entries(self, datasets: Sequence[DatasetEvidence]) -> Iterator[LeaderboardEntry]:
         for dataset in datasets:
-            for row in [Row(FIRST_STAGE, "", dataset.floor), *dataset.rows]:
+            for row in [SubjectResults(FIRST_STAGE, "", dataset.floor), *dataset.rows]:
                 subject = Subject(row.scorer, dataset.source)
                 if row.now and standings.is_entered(self.suite.plan, subject):
                     figures = {name: x for each in row.probes.values() for name, x in each.figures.items()}
@@ -308,7 +308,7 @@ class Gatherer:
         db = suite.once("responses", lambda: suite.cleanup.enter_context(suite.cache.database("responses")))
         return list(dict.fromkeys(each.body for each in Responses(db, key, reuse=False).about(query)))
 
-    def _comparisons(self, evidence: Evidence) -> Iterator[Inference]:
+    def _comparisons(self, evidence: ReportData) -> Iterator[Inference]:
         """On quality alone and the profile's terms: each reranker against none, and the others against the default."""
         profile = self.suite.settings.profiles.get(evidence.profile or "")
         scope = profile or Scope(metric=self.metrics[0])

@@ -9,7 +9,7 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
-from rankgate.backends.calls import Result
+from rankgate.backends.calls import ScoreResult
 from rankgate.backends.price import cost_of
 from rankgate.data.candidates import Candidates
 from rankgate.errors import RankgateError
@@ -149,7 +149,7 @@ def _outputs(
         )
 
 
-def _first(result: Result, depth: int) -> Result:
+def _first(result: ScoreResult, depth: int) -> ScoreResult:
     """A service that bills by the search charges a short list as much as a long one."""
     usage, scores = dict(result.usage or {}), result.scores[:depth]
     share = 1 if "search_units" in usage else len(scores) / max(1, len(result.scores))

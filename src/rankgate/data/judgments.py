@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rankgate.data.dataset import Dataset, DatasetSettings, Query
-from rankgate.data.label_files.queries import Entries
+from rankgate.data.label_files.queries import LabelFile
 from rankgate.data.label_files.reader import labels_in, stating
 from rankgate.data.label_matching import Passages, apply_labels, stated_by
 from rankgate.data.labels import Stated
@@ -30,7 +30,7 @@ def read_judgments(path: Path, passages: Passages | None = None) -> dict[str, li
     """By the query's text as it is asked, which outlasts its id. Where two people graded one pair, the later counts."""
     found: dict[str, list[Stated]] = {}
     if path.is_file() and path.stat().st_size:
-        for entry in Entries(path, DatasetSettings(path=path.name)).by_id.values():
+        for entry in LabelFile(path, DatasetSettings(path=path.name)).by_id.values():
             found.setdefault(as_asked(entry.text), []).extend(labels_in(entry, passages, path))
     return found
 

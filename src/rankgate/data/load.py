@@ -15,7 +15,7 @@ from rankgate.data.dataset import Dataset, DatasetSettings, Query
 from rankgate.data.formats.trec import read_run
 from rankgate.data.judgments import judgments_file, with_judgments
 from rankgate.data.label_files.pools import read_pools
-from rankgate.data.label_files.queries import Entries
+from rankgate.data.label_files.queries import LabelFile
 from rankgate.data.label_files.reader import read_labelled
 from rankgate.data.labels import require_shared_ids
 from rankgate.errors import RankgateError
@@ -41,7 +41,7 @@ def load_dataset(
     path = _locate(settings, root)
     if path.is_dir():
         dataset = read_beir(path, settings.split, settings.grades)
-    elif (entries := Entries(path, settings)).passages:
+    elif (entries := LabelFile(path, settings)).passages:
         dataset = read_pools(entries)
     elif settings.corpus or not needs_corpus:
         dataset = read_labelled(entries, read_corpus(settings, root) if settings.corpus else None)

@@ -9,7 +9,7 @@ from rankgate.decisions.contest import has_first_stage, queries_on
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import Metric
 from rankgate.stats.latency import Timing
-from rankgate.stats.leaderboard import BASES, TOKENS, Entry
+from rankgate.stats.leaderboard import BASES, TOKENS, LeaderboardEntry
 from rankgate.suite.plan import Plan, Subject
 from rankgate.suite.record import RunRecord
 from rankgate.suite.suite import Suite
@@ -20,7 +20,7 @@ from rankgate.systems.system import Output
 TOP_1 = Metric("top", 1)
 
 
-class Times(NamedTuple):
+class ScorerTimes(NamedTuple):
     timing: Timing | None = None
     """Over all datasets."""
     median_ms: float | None = None
@@ -55,11 +55,11 @@ def is_entered(plan: Plan, subject: Subject) -> bool:
     return subject.source == next(each for each in plan.sources if each.dataset == subject.source.dataset)
 
 
-def entry(suite: Suite, subject: Subject, output: Output) -> Entry:
+def entry(suite: Suite, subject: Subject, output: Output) -> LeaderboardEntry:
     among = {basis: queries_on(suite.lists.of(subject.source), basis) for basis in BASES}
     evaluation = evaluate(output.run, output.candidates.labels, [*{suite.plan.metrics[0]: 0, TOP_1: 0}])
     used = [result.usage or {} for result in output.results if result.scores or result.passages]
-    return Entry(
+    return LeaderboardEntry(
         scorer=subject.scorer,
         dataset=subject.source.dataset,
         group=suite.settings.datasets[subject.source.dataset].group,
@@ -75,11 +75,11 @@ def entry(suite: Suite, subject: Subject, output: Output) -> Entry:
     )
 
 
-def entries(record: RunRecord) -> list[Entry]:
+def entries(record: RunRecord) -> list[LeaderboardEntry]:
     """With the times and probes that the same run measured."""
     found = []
     for each in record.values("entry"):
-        own = Entry.model_validate(each["entry"])
+        own = LeaderboardEntry.model_validate(each["entry"])
         readings = [probe["reading"]["figures"] for probe in record.values("probe", subject=each["subject"])]
         timed = times(record, own.scorer, each["source"])
         measured = {
@@ -91,9 +91,9 @@ def entries(record: RunRecord) -> list[Entry]:
     return found
 
 
-def times(record: RunRecord, scorer: str, source: str) -> Times:
+def times(record: RunRecord, scorer: str, source: str) -> ScorerTimes:
     """As timed in this run, or else as the scorer's recording has them."""
     for each in [*record.values("latency", scorer=scorer), *record.values("recorded timing", scorer=scorer)]:
         timing = Timing.model_validate(each["timing"])
-        return Times(timing, timing.medians_ms.get(source), each.get("cost"), each.get("hardware"))
-    return Times()
+        return ScorerTimes(timing, timing.medians_ms.get(source), each.get("cost"), each.get("hardware"))
+    return ScorerTimes()

@@ -17,7 +17,7 @@ from rankgate.metrics.measures import Metric
 from rankgate.stats.comparison import Comparison
 from rankgate.stats.figures import Figure, Loss, LossKind
 from rankgate.store.baseline_file import OLD_CUT, Baseline, Header, Key, Ranked
-from rankgate.store.measurement import Held, Measurement, Outcome
+from rankgate.store.measurement import BaselineCheck, BaselineDiff, Measurement
 from rankgate.store.rankings import Compared, Rankings
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Fact, Finding, Moved, fact
@@ -27,7 +27,7 @@ from rankgate.systems.packages import MOST_PACKAGES, changed_versions, packages_
 from rankgate.systems.system import Output, requests_for
 from rankgate.words import differences, some
 
-H = TypeVar("H", bound=Held)
+H = TypeVar("H", bound=BaselineDiff)
 _REPEATED_QUERIES, _REPEATS = 10, 2
 _SHOWN = 5
 
@@ -37,7 +37,7 @@ def check(
     subject: Subject,
     today: Measurement[H],
     at_base: Callable[[Key], Baseline | None] = lambda _: None,
-) -> Outcome[H]:
+) -> BaselineCheck[H]:
     """Hold a measurement to its baselines, and log the update if there is one."""
     if suite.options.base:
         _ = suite.base  # A base that does not exist is an error, never a pass.
@@ -49,7 +49,7 @@ def check(
         losses = [loss.model_dump() for loss in excuse.losses]
         suite.log.note("updated lower", **about, losses=losses, reason=suite.options.reason)
     if outcome.edits:
-        held = outcome.results[0].held if outcome.stored else Held([])
+        held = outcome.results[0].held if outcome.stored else BaselineDiff([])
         means = [(each.measure, *each.change) for each in held.figures if each.kind == "mean"]
         if not outcome.stored and isinstance(today, Rankings):
             means = [(str(metric), None, today.evaluation.mean(metric)) for metric in today.metrics[:1]]
@@ -171,7 +171,9 @@ def figure(
     return Figure(kind, str(metric), chosen, limit, rest.get("name", ""), rest.get("account", ""), forgiven)
 
 
-def finding(suite: Suite, subject: Subject, outcome: Outcome[Any], chosen: Callable[[Loss], bool]) -> Finding:
+def finding(
+    suite: Suite, subject: Subject, outcome: BaselineCheck[Any], chosen: Callable[[Loss], bool]
+) -> Finding:
     """The chosen losses, against the first baseline that has any. A refused update fails every gate on it."""
     found = ((result, [loss for loss in result.losses if chosen(loss)]) for result in outcome.results)
     result, losses = next((each for each in found if each[1]), (None, []))
@@ -215,7 +217,7 @@ def ranking_finding(
     suite: Suite,
     subject: Subject,
     today: Rankings,
-    outcome: Outcome[Compared],
+    outcome: BaselineCheck[Compared],
     chosen: Callable[[Loss], bool],
 ) -> Finding:
     """A finding with the queries that moved most, and what moved them."""

@@ -9,13 +9,13 @@ from typing import Any
 
 from rankgate.errors import RankgateError
 from rankgate.gates import baselined, shifts
-from rankgate.gates.drift_evidence import Evidence
-from rankgate.gates.gate import Case, Gate
+from rankgate.gates.drift_evidence import DriftEvidence
+from rankgate.gates.gate import Gate, GateTest
 from rankgate.metrics.measures import NDCG_10
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.drift import Drift
 from rankgate.store.baseline_file import Baseline, Header, Key, Ranked
-from rankgate.store.measurement import Outcome, Result
+from rankgate.store.measurement import BaselineCheck, BaselineResult
 from rankgate.store.rankings import DEPTH, Compared, Rankings
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Finding, fact
@@ -29,7 +29,7 @@ class Unlabelled:
     """Rankings that are held to no figure, so that recording them again never takes a reason."""
 
     rankings: Rankings
-    evidence: Evidence
+    evidence: DriftEvidence
     key: Key
     header: Header
     to_store: bool
@@ -98,7 +98,7 @@ def judge(suite: Suite, subject: Subject, *, strict: bool = False) -> Finding:
 
 def _with_evidence(suite: Suite, subject: Subject, rankings: Rankings, *, to_store: bool) -> Unlabelled:
     """With `to_store`, its header and lines hold all that a later run needs to tell what the documents changed."""
-    evidence, output = Evidence(suite, subject, rankings), rankings.output
+    evidence, output = DriftEvidence(suite, subject, rankings), rankings.output
     origin: dict[str, Any] = {
         "first_stage": output.candidates.first_stage,
         "documents": output.candidates.documents,
@@ -145,7 +145,7 @@ def _against(
     return baselined.blame(found.model_copy(update=failure), subject, unexcused.cause)
 
 
-def _may_be_excused(suite: Suite, today: Unlabelled, outcome: Outcome[Compared]) -> bool:
+def _may_be_excused(suite: Suite, today: Unlabelled, outcome: BaselineCheck[Compared]) -> bool:
     """Whether the documents differ from the baseline's, and no drift has been recorded since the base."""
     if (
         suite.options.update
@@ -178,7 +178,7 @@ def _as_the_base_runs(suite: Suite, subject: Subject, today: Unlabelled) -> Comp
     return compared if compared.lines else None
 
 
-def _gone(suite: Suite, subject: Subject, result: Result[Compared]) -> list[str]:
+def _gone(suite: Suite, subject: Subject, result: BaselineResult[Compared]) -> list[str]:
     """Return the stored queries that no gate watches now. One that has got a label is watched by the others."""
     labelled = suite.runs.questions(subject.source, "quality")
     stored = result.reference.baseline.lines.items()
@@ -190,7 +190,7 @@ GATE = Gate(
     "drift",
     "the top 10 of unlabelled queries against its baseline",
     lambda suite: (
-        Case(each.id, each) for each in suite.plan.subjects if suite.is_gated(each.source, "drift")
+        GateTest(each.id, each) for each in suite.plan.subjects if suite.is_gated(each.source, "drift")
     ),
     judge,
     stores="drift",

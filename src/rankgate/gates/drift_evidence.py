@@ -29,7 +29,7 @@ class Unexcused(NamedTuple):
     cause: str
 
 
-class Evidence:
+class DriftEvidence:
     """What is known of one system's rankings today, and of the documents behind them."""
 
     def __init__(self, suite: Suite, subject: Subject, today: Rankings) -> None:

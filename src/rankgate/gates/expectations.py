@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rankgate.decisions.contest import Contest
 from rankgate.gates.baselined import moved
-from rankgate.gates.gate import Case, Gate
+from rankgate.gates.gate import Gate, GateTest
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.label_evidence import made_the_labels
 from rankgate.stats.verdict import DEFAULT_MARGIN, Goal, Verdict
@@ -56,9 +56,9 @@ def judge(suite: Suite, expected: Expectation) -> Finding:
     )
 
 
-def _cases(suite: Suite) -> Iterator[Case]:
+def _cases(suite: Suite) -> Iterator[GateTest]:
     for each in suite.settings.expectations or ():
-        yield Case(f"{slug(each.scorer)}-over-{slug(each.over)}-{each.metric.key}", each)
+        yield GateTest(f"{slug(each.scorer)}-over-{slug(each.over)}-{each.metric.key}", each)
 
 
 GATE = Gate("rankgate_expected", "quality", "a claim about one scorer beside another", _cases, judge)

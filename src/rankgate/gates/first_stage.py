@@ -7,7 +7,7 @@ from functools import partial
 
 from rankgate.decisions.defaults import decisions_on
 from rankgate.gates import baselined
-from rankgate.gates.gate import Case, Gate
+from rankgate.gates.gate import Gate, GateTest
 from rankgate.metrics.measures import Metric
 from rankgate.stats.comparison import Change
 from rankgate.stats.figures import Figure
@@ -64,7 +64,7 @@ GATE = Gate(
     "first_stage",
     "the first stage's recall against its baseline",
     lambda suite: (
-        Case(source.id, source) for source in suite.plan.sources if suite.is_gated(source, "recall")
+        GateTest(source.id, source) for source in suite.plan.sources if suite.is_gated(source, "recall")
     ),
     judge,
     stores="recall",

@@ -6,7 +6,7 @@ from rankgate.decisions import defaults
 from rankgate.decisions.decision import Decision
 from rankgate.decisions.files import accept, read_defaults
 from rankgate.errors import RankgateError
-from rankgate.gates.gate import Case, Gate
+from rankgate.gates.gate import Gate, GateTest
 from rankgate.layout import pytest_command, rankgate_command
 from rankgate.suite.record import Fact, Finding, fact
 from rankgate.suite.suite import Suite
@@ -85,7 +85,7 @@ GATE = Gate(
     "rankgate_default",
     "flip",
     "a profile's default changes only on a recorded decision",
-    lambda suite: (Case(name, name) for name in suite.settings.profiles),
+    lambda suite: (GateTest(name, name) for name in suite.settings.profiles),
     judge,
     stores="defaults",
 )

@@ -10,7 +10,7 @@ from rankgate.errors import RankgateError
 from rankgate.suite.suite import Suite
 
 
-class Case(NamedTuple):
+class GateTest(NamedTuple):
     """One test of a gate. With no `id`, the gate is a single test."""
 
     id: str
@@ -24,7 +24,7 @@ class Gate:
     """The name by which a gate file takes it."""
     marker: str
     about: str
-    cases: Callable[[Suite], Iterable[Case]]
+    cases: Callable[[Suite], Iterable[GateTest]]
     judge: Callable[..., Any]
     """From the suite and a case's value to a `Finding`, or to an object whose methods give findings."""
     stores: str = ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from rankgate.decisions import recorded_timing
-from rankgate.gates.gate import Case, Gate, live_scorers
+from rankgate.gates.gate import Gate, GateTest, live_scorers
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Fact, Finding, fact
 from rankgate.suite.suite import Suite
@@ -81,11 +81,11 @@ def _in_base(suite: Suite, name: str) -> Scorer | None:
     return None
 
 
-def _cases(suite: Suite) -> Iterator[Case]:
+def _cases(suite: Suite) -> Iterator[GateTest]:
     live = live_scorers(suite)
     for name in suite.settings.scorers:
         if name in live:
-            yield Case(slug(name), name)
+            yield GateTest(slug(name), name)
         elif suite.runs.system(name).settings.recorded:
             suite.log.note("recorded", scorer=name)
 

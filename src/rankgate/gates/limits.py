@@ -6,7 +6,7 @@ from functools import partial
 
 from rankgate.layout import relative
 from rankgate.stats.figures import Loss
-from rankgate.store.baseline_file import Excuse, LimitValue
+from rankgate.store.baseline_file import AcceptedLoss, LimitValue
 from rankgate.store.limits import LIMITS_FILE, record_limits
 from rankgate.suite.limits import Loosened
 from rankgate.suite.record import Finding, fact
@@ -47,7 +47,9 @@ def _settle(suite: Suite) -> Finding:
             refused=True,
         )
     if losses:
-        suite.log.excuses.append(Excuse(baselines=[LIMITS_FILE], losses=losses, limits=_new_values(loosened)))
+        suite.log.excuses.append(
+            AcceptedLoss(baselines=[LIMITS_FILE], losses=losses, limits=_new_values(loosened))
+        )
         suite.log.note(
             "updated limits lower", changes=changes or ["what git could not tell"], reason=options.reason
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rankgate.data.candidates import Candidates
 from rankgate.errors import RankgateError
 from rankgate.gates import baselined
-from rankgate.gates.gate import Case, Gate
+from rankgate.gates.gate import Gate, GateTest
 from rankgate.layout import relative
 from rankgate.metrics.evaluate import evaluate
 from rankgate.stats.comparison import Comparison
@@ -76,10 +76,10 @@ def judge(suite: Suite, case: tuple[Subject, Pin]) -> Finding:
     return found.model_copy(update=below)
 
 
-def _cases(suite: Suite) -> Iterator[Case]:
+def _cases(suite: Suite) -> Iterator[GateTest]:
     for subject in suite.plan.subjects:
         for pin in suite.plan.pins(subject):
-            yield Case(f"{slug(pin.query)}-{subject.id}", (subject, pin), pin.known_failure)
+            yield GateTest(f"{slug(pin.query)}-{subject.id}", (subject, pin), pin.known_failure)
 
 
 GATE = Gate("rankgate_pinned", "pinned", "a known-regression query", _cases, judge, stores="pins")

@@ -11,18 +11,18 @@ from rankgate.decisions import standings
 from rankgate.errors import RankgateError
 from rankgate.gates import baselined, context
 from rankgate.gates.baselined import figure
-from rankgate.gates.drift_evidence import Evidence
-from rankgate.gates.gate import Case, Gate
+from rankgate.gates.drift_evidence import DriftEvidence
+from rankgate.gates.gate import Gate, GateTest
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import ANSWERED, NDCG_10, Metric
 from rankgate.runs import Ranking, Run
 from rankgate.stats.comparison import EPSILON, Change, Comparison
 from rankgate.stats.figures import Figure, Loss
 from rankgate.stats.scorecards import Scorecard, floor_and_ceiling
-from rankgate.store.measurement import Outcome
+from rankgate.store.measurement import BaselineCheck
 from rankgate.store.rankings import Compared, Rankings
 from rankgate.suite import output_json
-from rankgate.suite.last_run import Latest
+from rankgate.suite.last_run import LastRun
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
@@ -102,7 +102,7 @@ def _figures(suite: Suite, subject: Subject, today: Rankings, compared: Compared
                 account = f"{metric.key} alone"
                 yield Figure("query", str(metric), {query: change}, limits.max_query_drop, query, account)
     if compared.unscored:
-        left = Evidence(suite, subject, today).unexcused(compared).shifts
+        left = DriftEvidence(suite, subject, today).unexcused(compared).shifts
         worst_cases = {query: Change(0.0, -left[query].worst_loss) for query in compared.unscored}
         yield Figure("drift", str(NDCG_10), worst_cases, suite.settings.drift.max_worst_loss, sign=-1)
     yield from context.figures(suite.runs.output(subject), compared, limits)
@@ -123,7 +123,7 @@ class Quality:
         with baselined.naming_packages(suite, subject.key()):
             self._today = today = measure(suite, subject)
         self._at_base = baselined.base_results(suite, today)
-        self._outcome: Outcome[Compared] = baselined.check(suite, subject, today, self._at_base)
+        self._outcome: BaselineCheck[Compared] = baselined.check(suite, subject, today, self._at_base)
         self._floor, self._ceiling = floor_and_ceiling(today.output.candidates, today.metrics)
         system = suite.runs.system(subject.scorer)
         self._has_floor = system.reranks and not (system.retrieves or today.output.is_the_stage)
@@ -312,7 +312,7 @@ class Quality:
         }
         responses = cache_key(live, dependencies, suite.cache) if live and dependencies else None
         data = output_json.pack(suite, self._subject) | {"before": before, "responses": responses}
-        Latest(suite.root).attach(suite.log, str(self._subject), data)
+        LastRun(suite.root).attach(suite.log, str(self._subject), data)
 
 
 def _stored_part(run: Run) -> Iterator[tuple[str, Ranking]]:
@@ -326,7 +326,7 @@ GATE = Gate(
     "rankgate_quality",
     "quality",
     "ranking quality against its baseline",
-    lambda suite: (Case(subject.id, subject) for subject in suite.subjects),
+    lambda suite: (GateTest(subject.id, subject) for subject in suite.subjects),
     Quality,
     stores="quality",
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rankgate.gates.gate import Case, Gate
+from rankgate.gates.gate import Gate, GateTest
 from rankgate.layout import relative
 from rankgate.stats.figures import Loss
 from rankgate.store.update import Edit
@@ -46,5 +46,5 @@ def judge(suite: Suite, _: None) -> Finding:
 
 
 GATE = Gate(
-    "rankgate_unused", "", "baselines that no gate reads", lambda _: [Case("", None)], judge, stores="all"
+    "rankgate_unused", "", "baselines that no gate reads", lambda _: [GateTest("", None)], judge, stores="all"
 )

@@ -18,7 +18,7 @@ from rankgate.data.quote_finder import Finder, readings
 from rankgate.data.strings import fold
 from rankgate.files import digest
 from rankgate.labelling.annotator import Annotator, object_in
-from rankgate.labelling.judge_labels import Attempts, require_answers
+from rankgate.labelling.judge_labels import FruitlessCalls, require_answers
 from rankgate.progress import Progress
 from rankgate.words import count
 
@@ -57,7 +57,11 @@ def draft(
 ) -> Drafted:
     """Adds questions until the file has `wanted`."""
     annotator.require_writing()
-    written, attempts, turn = read_judgments(journal.path), Attempts(cache, journal.path, annotator), Lock()
+    written, attempts, turn = (
+        read_judgments(journal.path),
+        FruitlessCalls(cache, journal.path, annotator),
+        Lock(),
+    )
     result, finder = Drafted(journal.path, wanted, len(written)), Finder(corpus.passages)
     quotes = [label.quote for labels in written.values() for label in labels if label.quote]
     used = attempts.made | {doc for quote in quotes for doc in finder.holding(quote)}

@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from rankgate.backends.calls import QueryFailedError, Request, Result
+from rankgate.backends.calls import QueryFailedError, Request, ScoreResult
 from rankgate.cache import Cache
 from rankgate.data.candidates import Candidates
 from rankgate.data.dataset import Query
@@ -45,7 +45,7 @@ class Labelled:
     """How many pairs got each grade. None is for answers that gave no label."""
 
 
-class Attempts:
+class FruitlessCalls:
     """Calls that were answered but gave no row. They are remembered until the work ends, so that a run that
     resumes it does not repeat them, while a later one tries them again."""
 
@@ -81,7 +81,7 @@ def outputs_on(
 ) -> list[Output]:
     """The same outside a suite."""
 
-    def score(scorer: Scorer, requests: list[Request]) -> list[Result]:
+    def score(scorer: Scorer, requests: list[Request]) -> list[ScoreResult]:
         return Runner(scorer, cache, progress).score(requests)
 
     parts = [each for each in (candidates, candidates.unlabelled) if each and each.lists]
@@ -155,7 +155,7 @@ def judge_pairs(
     *,
     with_ids: bool = False,
 ) -> Labelled:
-    attempts, turn = Attempts(cache, journal.path, annotator), Lock()
+    attempts, turn = FruitlessCalls(cache, journal.path, annotator), Lock()
     unjudged = [pair for pair in pairs if not pair.is_judged]
     waiting = [pair for pair in unjudged if pair.id not in attempts.made]
     result = Labelled(journal.path, len(pairs) - len(unjudged), Counter({None: len(unjudged) - len(waiting)}))

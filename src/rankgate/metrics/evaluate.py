@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankgate.data.labels import Labels
-from rankgate.metrics.measures import Judged, Metric
+from rankgate.metrics.measures import JudgedRanking, Metric
 from rankgate.metrics.ties import Ties, break_ties
 from rankgate.runs import Ranking, Run
 
@@ -56,7 +56,9 @@ def evaluate(
     table = np.zeros((len(queries), len(metrics)))
     for row, query in enumerate(queries):
         label = labels[query]
-        judged = Judged(break_ties(run.get(query, nothing), label, ties), label, label.relevant(threshold))
+        judged = JudgedRanking(
+            break_ties(run.get(query, nothing), label, ties), label, label.relevant(threshold)
+        )
         table[row] = [metric(judged) for metric in metrics]
     values = dict(zip(metrics, table.T, strict=True))
     return Evaluation(queries, values, [query for query in queries if query not in run], run, labels)

@@ -12,7 +12,7 @@ from rankgate.words import suggest
 
 
 @dataclass(frozen=True, slots=True)
-class Judged:
+class JudgedRanking:
     """One ranking beside its labels."""
 
     ids: Sequence[str]
@@ -39,12 +39,12 @@ def _dcg(gains: Iterable[float]) -> float:
     return sum(gain / math.log2(rank) for rank, gain in enumerate(gains, 2) if gain > 0)
 
 
-def _normalised(judged: Judged, k: int | None, attainable: Iterable[float]) -> float:
+def _normalised(judged: JudgedRanking, k: int | None, attainable: Iterable[float]) -> float:
     gained = _dcg(judged.gains(judged.ids[:k]))
     return gained / _dcg(sorted(attainable, reverse=True)[:k]) if gained else 0.0
 
 
-def _ndcg(judged: Judged, k: int | None) -> float:
+def _ndcg(judged: JudgedRanking, k: int | None) -> float:
     """A label gains once. The ideal has one to a rank, which a passage that meets several can beat."""
     if not (targets := judged.labels.targets):
         return _normalised(judged, k, judged.labels.grades.values())
@@ -52,11 +52,11 @@ def _ndcg(judged: Judged, k: int | None) -> float:
     return min(1.0, gained / _dcg(sorted((label.grade for label in targets), reverse=True)[:k]))
 
 
-def _ndcg_of_candidates(judged: Judged, k: int | None) -> float:
+def _ndcg_of_candidates(judged: JudgedRanking, k: int | None) -> float:
     return _normalised(judged, k, judged.gains(judged.ids))
 
 
-def _recall(judged: Judged, k: int | None) -> float:
+def _recall(judged: JudgedRanking, k: int | None) -> float:
     found, labels = judged.relevant.intersection(judged.ids[:k]), judged.labels
     if labels.targets:
         held = [not found.isdisjoint(label.passages) for label in labels.targets]
@@ -64,11 +64,11 @@ def _recall(judged: Judged, k: int | None) -> float:
     return len(found) / len(judged.relevant) if found else 0.0
 
 
-def _reciprocal_rank(judged: Judged, k: int | None) -> float:
+def _reciprocal_rank(judged: JudgedRanking, k: int | None) -> float:
     return next((1 / rank for rank, doc in enumerate(judged.ids[:k], 1) if doc in judged.relevant), 0.0)
 
 
-def _precision(judged: Judged, k: int | None) -> float:
+def _precision(judged: JudgedRanking, k: int | None) -> float:
     """A passage that meets only labels that were met above it adds nothing."""
     if judged.labels.targets:
         hits = len({rank for rank, _ in judged.first_met(k)})
@@ -77,7 +77,7 @@ def _precision(judged: Judged, k: int | None) -> float:
     return hits / (k or len(judged.ids) or 1)
 
 
-def _average_precision(judged: Judged, k: int | None) -> float:
+def _average_precision(judged: JudgedRanking, k: int | None) -> float:
     if targets := judged.labels.targets:
         return sum(min(1.0, hit / rank) for hit, (rank, _) in enumerate(judged.first_met(k), 1)) / len(
             targets
@@ -86,16 +86,16 @@ def _average_precision(judged: Judged, k: int | None) -> float:
     return sum(hit / rank for hit, rank in enumerate(ranks, 1)) / len(judged.relevant) if ranks else 0.0
 
 
-def _top(judged: Judged, k: int | None) -> float:
+def _top(judged: JudgedRanking, k: int | None) -> float:
     return float(not judged.relevant.isdisjoint(judged.ids[:k]))
 
 
-def _answered(judged: Judged, k: int | None) -> float:
+def _answered(judged: JudgedRanking, k: int | None) -> float:
     """Whether the answer is there at all, in all of its parts where the query asks for that."""
     return _recall(judged, k) if judged.labels.targets else _top(judged, k)
 
 
-_MEASURES: dict[str, tuple[str, Callable[[Judged, int | None], float]]] = {
+_MEASURES: dict[str, tuple[str, Callable[[JudgedRanking, int | None], float]]] = {
     "ndcg": ("nDCG", _ndcg),
     "ndcg_candidates": ("nDCG_candidates", _ndcg_of_candidates),
     "recall": ("recall", _recall),
@@ -129,7 +129,7 @@ class Metric:
         """The name in files and JSON."""
         return str(self).lower()
 
-    def __call__(self, judged: Judged) -> float:
+    def __call__(self, judged: JudgedRanking) -> float:
         return _MEASURES[self.measure][1](judged, self.k)
 
 

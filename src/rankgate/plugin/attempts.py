@@ -9,7 +9,7 @@ import pytest
 
 from rankgate.errors import WITHHELD, RankgateError
 from rankgate.files import digest
-from rankgate.gates.gate import Case
+from rankgate.gates.gate import GateTest
 from rankgate.gates.registry import GATES
 from rankgate.reports.prose.failures import explanation
 from rankgate.suite.record import Finding, GateResult
@@ -106,7 +106,7 @@ def _is_known_failure(test: pytest.Item) -> bool:
     """Only a pin can expect to fail. An xfail mark in a gate file excuses nothing."""
     callspec = getattr(test, "callspec", None)
     cases = callspec.params.values() if callspec else ()
-    return any(isinstance(case, Case) and case.known_failure for case in cases)
+    return any(isinstance(case, GateTest) and case.known_failure for case in cases)
 
 
 def _explain(crash: BaseException, report: pytest.TestReport, suite: Suite) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from rankgate.errors import RankgateError
-from rankgate.gates.gate import Case, Gate, live_scorers, unless_unreadable
+from rankgate.gates.gate import Gate, GateTest, live_scorers, unless_unreadable
 from rankgate.gates.registry import GATES
 from rankgate.metrics.measures import Metric
 from rankgate.plugin.collect import suite_of
@@ -55,18 +55,20 @@ def _fixture(gate: Gate) -> Any:
     return pytest.fixture(name=gate.fixture)(fixture)
 
 
-def _scorers(suite: Suite) -> Iterator[Case]:
+def _scorers(suite: Suite) -> Iterator[GateTest]:
     """A pipeline is given no documents to score, so it is not among them."""
     for name in live_scorers(suite):
         if unless_unreadable(lambda spec: not suite.runs.system(spec).retrieves, name):
-            yield Case(slug(name), name)
+            yield GateTest(slug(name), name)
 
 
 globals().update({gate.fixture: _fixture(gate) for gate in GATES})
 
-CASES: dict[str, Callable[[Suite], Iterable[Case]]] = {
+CASES: dict[str, Callable[[Suite], Iterable[GateTest]]] = {
     **{gate.fixture: gate.cases for gate in GATES},
     "rankgate_scorer": _scorers,
-    "rankgate_metric": lambda suite: (Case(metric.key, metric) for metric in suite.settings.quality.metrics),
+    "rankgate_metric": lambda suite: (
+        GateTest(metric.key, metric) for metric in suite.settings.quality.metrics
+    ),
 }
 """A test that takes one of these fixtures runs once for each of its cases."""

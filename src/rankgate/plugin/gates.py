@@ -22,7 +22,7 @@ from rankgate.processes.user_code import show_output
 from rankgate.progress import Progress
 from rankgate.reports.prose.coverage import coverage
 from rankgate.suite.plan import Plan
-from rankgate.suite.record import Entries, GateResult
+from rankgate.suite.record import GateResult, LogEntries
 from rankgate.suite.suite import Options, Suite
 
 _NOTHING = object()
@@ -87,7 +87,7 @@ class Gates:
             result = GateResult(
                 name=report.nodeid, passed=False, error=report.longreprtext, stops_update=True
             )
-            _attach(report, collector.path.parent.parent.resolve(), Entries(), result, with_text=False)
+            _attach(report, collector.path.parent.parent.resolve(), LogEntries(), result, with_text=False)
         return report
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -162,7 +162,9 @@ class Gates:
         return report
 
 
-def _attach(report: Any, root: Path, entries: Entries, result: GateResult | None, *, with_text: bool) -> None:
+def _attach(
+    report: Any, root: Path, entries: LogEntries, result: GateResult | None, *, with_text: bool
+) -> None:
     report.rankgate = {
         "root": str(root),
         "entries": entries.as_json(),

@@ -28,7 +28,7 @@ class Place:
     label: str = ""
 
 
-class Worker:
+class ScorerProcess:
     def __init__(self, name: str, child: Child) -> None:
         self.name, self._child = name, child
 
@@ -57,7 +57,7 @@ class Worker:
 
 
 @contextmanager
-def start(scorer: Mapping[str, Any], requests: Sequence[Request], place: Place) -> Iterator[Worker]:
+def start(scorer: Mapping[str, Any], requests: Sequence[Request], place: Place) -> Iterator[ScorerProcess]:
     """A process for the scorer with this description."""
     command = [place.python, "-P", scorer_main.__file__, *map(str, place.redirect or ())]
     # Relative entries would mean something else in the process's own folder.
@@ -73,7 +73,7 @@ def start(scorer: Mapping[str, Any], requests: Sequence[Request], place: Place) 
             f"cannot be run ({error.strerror})", "Check the path.", path=place.python
         ) from None
     with closing(child):
-        worker = Worker(f"{scorer['name']}{place.label}", child)
+        worker = ScorerProcess(f"{scorer['name']}{place.label}", child)
         if "describe" in (worker.ask("open", **scorer, requests=requests) or ()):
             worker.ask("describe", fields=[list(map(fields_of, each.docs)) for each in requests])
         yield worker

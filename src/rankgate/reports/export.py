@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rankgate.commands.leaderboard import Study, study
-from rankgate.commands.report_data import DatasetEvidence, Evidence, Row, Shown
+from rankgate.commands.report_data import DatasetEvidence, ReportData, Shown, SubjectResults
 from rankgate.data.candidates import Candidates
 from rankgate.reports.terminal.summary import headline
 from rankgate.stats.leaderboard import BASES
@@ -20,7 +20,7 @@ WITH_TEXT = ("passages.csv", "responses.jsonl")
 """The files that only `publish_text` allows."""
 
 
-def export(evidence: Evidence) -> dict[str, str]:
+def export(evidence: ReportData) -> dict[str, str]:
     """Each file's text, by its name."""
     record, studies = evidence.record, [study(evidence, basis) for basis in BASES]
     summary = {
@@ -73,7 +73,7 @@ def export(evidence: Evidence) -> dict[str, str]:
     return files
 
 
-def _dataset(evidence: Evidence, dataset: DatasetEvidence) -> dict[str, Any]:
+def _dataset(evidence: ReportData, dataset: DatasetEvidence) -> dict[str, Any]:
     return {
         "name": dataset.name,
         "group": dataset.group,
@@ -88,7 +88,7 @@ def _dataset(evidence: Evidence, dataset: DatasetEvidence) -> dict[str, Any]:
     }
 
 
-def _scorer(evidence: Evidence, dataset: DatasetEvidence, row: Row) -> dict[str, Any]:
+def _scorer(evidence: ReportData, dataset: DatasetEvidence, row: SubjectResults) -> dict[str, Any]:
     slices, key = dataset.candidates.slices, Subject(row.scorer, dataset.source).key()
     return {
         "name": row.scorer,
@@ -125,7 +125,7 @@ def _standings(found: Study) -> Iterator[dict[str, Any]]:
             yield {"basis": board.basis, "group": board.group, "scorer": row.scorer} | means | rest
 
 
-def _passages(evidence: Evidence) -> Iterator[dict[str, Any]]:
+def _passages(evidence: ReportData) -> Iterator[dict[str, Any]]:
     """`scorer` is empty for the first stage's passages, and names the pipeline for its own."""
     for dataset in evidence.datasets:
         owners = {"": dataset.candidates} | {run.label: run.output.candidates for run in _pipelines(dataset)}
@@ -134,7 +134,7 @@ def _passages(evidence: Evidence) -> Iterator[dict[str, Any]]:
                 yield {"dataset": dataset.name, "passage": doc, "text": text, "scorer": owner}
 
 
-def _responses(evidence: Evidence) -> Iterator[dict[str, Any]]:
+def _responses(evidence: ReportData) -> Iterator[dict[str, Any]]:
     for dataset in evidence.datasets:
         for run in dataset.runs:
             for name, each in dataset.candidates.lists.items():
@@ -156,7 +156,7 @@ def _qrels(candidates: Candidates) -> str:
     )
 
 
-def _queries(evidence: Evidence) -> Iterator[dict[str, Any]]:
+def _queries(evidence: ReportData) -> Iterator[dict[str, Any]]:
     said = (each for dataset in evidence.datasets for run in dataset.runs for each in run.signals.values())
     signals = sorted({key for each in said for key in each})
     for dataset in evidence.datasets:
@@ -172,7 +172,7 @@ def _queries(evidence: Evidence) -> Iterator[dict[str, Any]]:
                 )
 
 
-def _rankings(evidence: Evidence) -> Iterator[dict[str, Any]]:
+def _rankings(evidence: ReportData) -> Iterator[dict[str, Any]]:
     for dataset in evidence.datasets:
         for each in dataset.runs:
             for name, ranking in each.evaluation.run.items():

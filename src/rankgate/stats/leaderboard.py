@@ -14,7 +14,7 @@ BASES: tuple[Basis, ...] = ("all", "answerable")
 TOKENS = ("input_tokens", "output_tokens")
 
 
-class Entry(Record):
+class LeaderboardEntry(Record):
     """One scorer on one dataset. None means that something was not measured."""
 
     scorer: str
@@ -56,7 +56,7 @@ class Leaderboard(Record):
     """The best first."""
 
 
-def leaderboards(entries: Sequence[Entry], basis: Basis) -> list[Leaderboard]:
+def leaderboards(entries: Sequence[LeaderboardEntry], basis: Basis) -> list[Leaderboard]:
     """The headline datasets' first, and then one for each group."""
     boards = []
     for group in sorted({each.group for each in entries}, key=lambda name: name or ""):
@@ -74,7 +74,7 @@ def leaderboards(entries: Sequence[Entry], basis: Basis) -> list[Leaderboard]:
     return boards
 
 
-def _standing(entries: Sequence[Entry], basis: Basis, datasets: int) -> Standing:
+def _standing(entries: Sequence[LeaderboardEntry], basis: Basis, datasets: int) -> Standing:
     def mean(values: Iterable[float | None]) -> float | None:
         known = [value for value in values if value is not None]
         return fmean(known) if len(known) == datasets else None

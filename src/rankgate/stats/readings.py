@@ -14,28 +14,28 @@ ProbeName = Literal[
 ]
 
 
-class Figure(NamedTuple):
+class ProbeFigure(NamedTuple):
     probe: str
     better: int
     """+1 if more is better, -1 if less is."""
 
 
 FIGURES = {
-    "auroc": Figure("nothing-relevant", +1),
-    "none_auroc": Figure("nothing-relevant", +1),
-    "any_auroc": Figure("nothing-relevant", +1),
-    "false_accept_rate": Figure("nothing-relevant", -1),
-    "ece": Figure("calibration", -1),
-    "confidence_ece": Figure("confidence", -1),
-    "pick_accuracy": Figure("confidence", +1),
-    "paired_accuracy": Figure("negation", +1),
-    "reversed_top_changes": Figure("order", -1),
-    "tied_top_share": Figure("ties", -1),
-    "zero_score_share": Figure("ties", -1),
-    "ndcg_tie_range": Figure("ties", -1),
-    "standard_gap": Figure("ties", +1),
-    "mean_drift": Figure("repeatability", -1),
-    "repeat_top_changes": Figure("repeatability", -1),
+    "auroc": ProbeFigure("nothing-relevant", +1),
+    "none_auroc": ProbeFigure("nothing-relevant", +1),
+    "any_auroc": ProbeFigure("nothing-relevant", +1),
+    "false_accept_rate": ProbeFigure("nothing-relevant", -1),
+    "ece": ProbeFigure("calibration", -1),
+    "confidence_ece": ProbeFigure("confidence", -1),
+    "pick_accuracy": ProbeFigure("confidence", +1),
+    "paired_accuracy": ProbeFigure("negation", +1),
+    "reversed_top_changes": ProbeFigure("order", -1),
+    "tied_top_share": ProbeFigure("ties", -1),
+    "zero_score_share": ProbeFigure("ties", -1),
+    "ndcg_tie_range": ProbeFigure("ties", -1),
+    "standard_gap": ProbeFigure("ties", +1),
+    "mean_drift": ProbeFigure("repeatability", -1),
+    "repeat_top_changes": ProbeFigure("repeatability", -1),
 }
 """Those that can be gated. Others, such as the threshold, are only shown."""
 

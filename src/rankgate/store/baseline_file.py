@@ -171,7 +171,7 @@ class Baseline:
     """For version 1: the hashes of the dataset's files when it was recorded, if they are known."""
 
 
-class Excuse(Record):
+class AcceptedLoss(Record):
     """What one reason allows of one baseline."""
 
     baselines: list[str]
@@ -230,7 +230,7 @@ PROBES = Format(
     {1: lambda top, rows: (_header_from_1(top), [row | {"migrated": True} for row in rows])},
     spaced=True,
 )
-REASONS = Format("rankgate reason", Reason, Excuse)
+REASONS = Format("rankgate reason", Reason, AcceptedLoss)
 
 
 def format_of(key: Key) -> Format[Header, Any]:

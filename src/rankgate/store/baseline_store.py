@@ -11,11 +11,11 @@ from rankgate.errors import RankgateError
 from rankgate.stats.comparison import Change
 from rankgate.stats.figures import Figure, Loss, losses_of
 from rankgate.store import rewriting
-from rankgate.store.baseline_file import Baseline, Excuse, Header, Key, Ranked, format_of
+from rankgate.store.baseline_file import AcceptedLoss, Baseline, Header, Key, Ranked, format_of
 from rankgate.store.following import Arrival, Follower, Read
 from rankgate.store.history import History
 from rankgate.store.lineage import Lineage
-from rankgate.store.measurement import H, Measurement, Outcome, Reference, Result
+from rankgate.store.measurement import BaselineCheck, BaselineResult, H, Measurement, Reference
 from rankgate.store.snapshot import Snapshot, Wanted
 from rankgate.store.update import Edit
 from rankgate.stored import LaterVersionError
@@ -55,7 +55,7 @@ class BaselineStore:
     def origins(self, snapshot: Snapshot) -> dict[Key, Key]:
         return self._lineage.origins(snapshot)
 
-    def check(self, today: Measurement[H], at_base: Read) -> Outcome[H]:
+    def check(self, today: Measurement[H], at_base: Read) -> BaselineCheck[H]:
         """Hold a measurement to all that it must meet, and work out the update if one was asked for.
 
         `at_base` gives the base commit's own results, for a baseline as it is named there.
@@ -72,15 +72,15 @@ class BaselineStore:
                 excused = self._excused(reference, snapshot, today.key, mine)
                 references.append(reference._replace(baseline=excused))
 
-        results: list[Result[H]] = []
+        results: list[BaselineResult[H]] = []
         for reference in references:
             if all(reference.baseline != result.reference.baseline for result in results):
                 results.append(self.hold(today, reference))
         followed = {name: arrival.source.key for name, arrival in arrivals.items()}
-        outcome = Outcome(results, own[0] if own else None, followed, unknown=no_file or no_line)
+        outcome = BaselineCheck(results, own[0] if own else None, followed, unknown=no_file or no_line)
         return self._updated(today, outcome, own) if self._terms.update else outcome
 
-    def hold(self, today: Measurement[H], reference: Reference) -> Result[H]:
+    def hold(self, today: Measurement[H], reference: Reference) -> BaselineResult[H]:
         """Return all that is lower today than the limits allow, or is no longer guarded."""
         baseline = reference.baseline
         held = today.against(baseline)
@@ -93,7 +93,7 @@ class BaselineStore:
         before, now = baseline.header.allowance or 0.0, today.header.allowance or 0.0
         if self._terms.update and now > before and not (baseline.header.migrated or reference.live):
             losses.append(Loss(kind="noise", before=before, now=now))
-        return Result(reference, replace(held, figures=figures), losses)
+        return BaselineResult(reference, replace(held, figures=figures), losses)
 
     def without_departed(self, snapshot: Snapshot, baseline: Baseline) -> Baseline:
         """Return one of the snapshot's baselines, less the lines that another has taken over."""
@@ -126,7 +126,7 @@ class BaselineStore:
                     found.append(key)
         return found
 
-    def retire(self, key: Key, baseline: Baseline, names: list[str]) -> tuple[list[Edit], Excuse]:
+    def retire(self, key: Key, baseline: Baseline, names: list[str]) -> tuple[list[Edit], AcceptedLoss]:
         """Return what drops those lines, or the whole file if no gate continues it."""
         edits = []
         if heir := self._lineage.heir(self.disk, key):
@@ -135,7 +135,7 @@ class BaselineStore:
             edits.append(Edit.of_rows(str(heir), format_of(key), stored.header, kept, names))
         elif key in self.disk.keys:
             edits.append(Edit(name=str(key), text=None))
-        return edits, Excuse(
+        return edits, AcceptedLoss(
             baselines=[str(key), *(baseline.header.formerly or ())],
             losses=[Loss(kind="unguarded", names=names if key.part in ("pins", "probes") else [])],
             lines={name: baseline.lines[name].level for name in names},
@@ -211,7 +211,9 @@ class BaselineStore:
                     lines[name] = last.lines[name]
         return replace(baseline, header=header, lines=lines)
 
-    def _updated(self, today: Measurement[H], outcome: Outcome[H], own: list[Baseline]) -> Outcome[H]:
+    def _updated(
+        self, today: Measurement[H], outcome: BaselineCheck[H], own: list[Baseline]
+    ) -> BaselineCheck[H]:
         losses = _first_losses(outcome)
         if losses and not self._terms.reason:
             return replace(outcome, refused=True)
@@ -297,7 +299,7 @@ def _references(
     return references
 
 
-def _first_losses(outcome: Outcome[Any]) -> list[Loss]:
+def _first_losses(outcome: BaselineCheck[Any]) -> list[Loss]:
     """Return the losses against the first reference that has any. Its own baseline comes before any commit's."""
     for result in outcome.results:
         if result.losses:

@@ -46,7 +46,7 @@ class Frozen(NamedTuple):
     queries: set[str]
 
 
-class _Row(Record):
+class _FrozenList(Record):
     query: str
     hash: str
     """Covers the query, the passages that it may have, and the ids in this row."""
@@ -54,7 +54,7 @@ class _Row(Record):
     spares: list[str] = []
 
 
-_FORMAT = Format("rankgate candidates", _Header, _Row, spaced=True)
+_FORMAT = Format("rankgate candidates", _Header, _FrozenList, spaced=True)
 
 
 def describe_frozen(path: Path, text: str) -> Frozen:
@@ -107,7 +107,7 @@ def thaw(
 
     candidates = Candidates.of(dataset, lists.values(), dataset.sources | files)
     now = [
-        _Row(query=name, hash=_hash(each.query, each.ids), candidates=each.ids, spares=each.spares)
+        _FrozenList(query=name, hash=_hash(each.query, each.ids), candidates=each.ids, spares=each.spares)
         for name, each in sorted(lists.items())
     ]
     text = "" if parts == [(today, now)] else _FORMAT.text(today, now)

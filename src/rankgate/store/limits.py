@@ -20,7 +20,7 @@ Limits: TypeAlias = dict[str, dict[str, LimitValue]]
 """By section of the settings, and then by key. A limit that is not set has no key."""
 
 
-class _Row(Record):
+class _LimitLine(Record):
     """One limit to a line, so that branches which change different ones merge."""
 
     section: str
@@ -29,7 +29,7 @@ class _Row(Record):
     """A section that sets no limit has one row, with no key and no value."""
 
 
-_FORMAT = Format("rankgate limits", Record, _Row, spaced=True)
+_FORMAT = Format("rankgate limits", Record, _LimitLine, spaced=True)
 
 
 class Recorded(NamedTuple):
@@ -65,9 +65,9 @@ def record_limits(disk: Snapshot, limits: Limits) -> list[Edit]:
         return []
     rows = []
     for section, values in sorted(limits.items()):
-        rows += [_Row(section=section, key=key, value=value) for key, value in sorted(values.items())]
+        rows += [_LimitLine(section=section, key=key, value=value) for key, value in sorted(values.items())]
         if not values:
-            rows.append(_Row(section=section))
+            rows.append(_LimitLine(section=section))
     return [Edit(name=LIMITS_FILE, text=_FORMAT.text(Record(), rows))]
 
 
@@ -94,7 +94,7 @@ def _versions(snapshot: Snapshot) -> list[Limits]:
     return [last] if first == last else [first, last]
 
 
-def _gathered(rows: list[_Row]) -> Limits:
+def _gathered(rows: list[_LimitLine]) -> Limits:
     limits: Limits = {}
     for row in rows:
         values = limits.setdefault(row.section, {})

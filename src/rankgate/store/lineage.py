@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from rankgate.errors import RankgateError
-from rankgate.store.baseline_file import Baseline, Excuse, Key
+from rankgate.store.baseline_file import AcceptedLoss, Baseline, Key
 from rankgate.store.history import History
 from rankgate.store.snapshot import Snapshot, Wanted
 
@@ -47,7 +47,7 @@ class Lineage:
                 return self.disk.sides(key)[-1].header.formerly or []
         return []
 
-    def excuses(self, since: Snapshot, *keys: Key) -> list[Excuse]:
+    def excuses(self, since: Snapshot, *keys: Key) -> list[AcceptedLoss]:
         """Return what the reasons recorded after that snapshot allow of a baseline."""
         names = {str(key) for key in keys}
         for key in keys:

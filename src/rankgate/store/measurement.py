@@ -8,12 +8,12 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from rankgate.errors import RankgateError
 from rankgate.stats.figures import Figure, Loss
-from rankgate.store.baseline_file import Baseline, Excuse, Header, Key
+from rankgate.store.baseline_file import AcceptedLoss, Baseline, Header, Key
 from rankgate.store.update import Edit
 
 
 @dataclass(frozen=True)
-class Held:
+class BaselineDiff:
     """Today's measurement beside one baseline."""
 
     figures: list[Figure]
@@ -24,7 +24,7 @@ class Held:
     weakened: list[str] = field(default_factory=list)
 
 
-H = TypeVar("H", bound=Held, covariant=True)
+H = TypeVar("H", bound=BaselineDiff, covariant=True)
 
 
 class Measurement(Protocol[H]):
@@ -62,15 +62,15 @@ class Reference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result(Generic[H]):
+class BaselineResult(Generic[H]):
     reference: Reference
     held: H
     losses: list[Loss]
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[H]):
-    results: list[Result[H]]
+class BaselineCheck(Generic[H]):
+    results: list[BaselineResult[H]]
     """Against its own baseline first, if it has one."""
     stored: Baseline | None
     followed: dict[str, Key] = field(default_factory=dict)
@@ -80,7 +80,7 @@ class Outcome(Generic[H]):
     unknown: RankgateError | None = None
     """Why git cannot tell whether there was a baseline."""
     edits: list[Edit] = field(default_factory=list)
-    excuse: Excuse | None = None
+    excuse: AcceptedLoss | None = None
 
     @property
     def unrecorded(self) -> list[str]:

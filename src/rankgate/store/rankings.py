@@ -22,7 +22,7 @@ from rankgate.stats.drift import as_known_to
 from rankgate.stats.figures import Figure
 from rankgate.store.aligning import Aligner
 from rankgate.store.baseline_file import Baseline, Header, Key, Quote, Ranked
-from rankgate.store.measurement import Held
+from rankgate.store.measurement import BaselineDiff
 from rankgate.systems.noise import Tolerance, forgive
 from rankgate.systems.system import Output
 
@@ -34,7 +34,7 @@ _NOTHING = Ranking([], [])
 
 
 @dataclass(frozen=True)
-class Compared(Held):
+class Compared(BaselineDiff):
     """`real` is what happened. In `settled`, swaps within noise are undone, and the limits apply to that."""
 
     real: Comparison = field(kw_only=True)

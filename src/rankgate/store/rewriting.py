@@ -7,21 +7,21 @@ from typing import Any
 
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.figures import Figure, Loss, losses_of
-from rankgate.store.baseline_file import Baseline, Excuse, Header, Key, format_of
-from rankgate.store.measurement import Held, Measurement, Result
+from rankgate.store.baseline_file import AcceptedLoss, Baseline, Header, Key, format_of
+from rankgate.store.measurement import BaselineDiff, BaselineResult, Measurement
 from rankgate.store.update import Edit
 
 _SMALL_FALLS_NAMED = 5
 
 
-def fallen_figures(sides: Sequence[Held]) -> list[Figure]:
+def fallen_figures(sides: Sequence[BaselineDiff]) -> list[Figure]:
     """Return those that are lower at all, within their limits or not."""
     return [figure for held in sides for figure in held.figures if figure.change.falls_more_than(0)]
 
 
 def excuse_for(
-    key: Key, last: Baseline, results: Sequence[Result[Any]], losses: list[Loss], fallen: list[Figure]
-) -> Excuse:
+    key: Key, last: Baseline, results: Sequence[BaselineResult[Any]], losses: list[Loss], fallen: list[Figure]
+) -> AcceptedLoss:
     """Return what a reason allows. With no losses, it cancels falls that were within the limits."""
     if not losses:
         means = [figure for figure in fallen if figure.kind == "mean"]
@@ -31,7 +31,7 @@ def excuse_for(
     if others := sorted({name for result in results for name in result.held.removed} - named):
         losses = [*losses, Loss(kind="removed", names=others)]
     names = [str(key), str(last.key), *(last.header.formerly or ())]
-    return Excuse(baselines=list(dict.fromkeys(names)), losses=losses, lines=_levels(results))
+    return AcceptedLoss(baselines=list(dict.fromkeys(names)), losses=losses, lines=_levels(results))
 
 
 def owed_by_line(fallen: list[Figure]) -> dict[str, dict[str, float]]:
@@ -74,7 +74,7 @@ def edits_for(
     return edits
 
 
-def _levels(results: Sequence[Result[Any]]) -> dict[str, tuple[str, float]]:
+def _levels(results: Sequence[BaselineResult[Any]]) -> dict[str, tuple[str, float]]:
     """Return the lines that fell or went, each at the highest level that anything held it to."""
     levels: dict[str, tuple[str, float]] = {}
     for result in results:

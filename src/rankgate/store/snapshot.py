@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from rankgate.errors import RankgateError
 from rankgate.files import open_text
 from rankgate.store import git
-from rankgate.store.baseline_file import OLD_CUT, REASONS, Baseline, Excuse, Key, Reason, format_of
+from rankgate.store.baseline_file import OLD_CUT, REASONS, AcceptedLoss, Baseline, Key, Reason, format_of
 from rankgate.store.candidate_files import Frozen, describe_frozen, first_version_sources
 from rankgate.store.questions import Questions
 
@@ -65,13 +65,13 @@ class Snapshot:
         return sorted(key for name in self.names if (key := Key.parse(name)))
 
     @cached_property
-    def reasons(self) -> dict[str, tuple[Reason, list[Excuse]]]:
+    def reasons(self) -> dict[str, tuple[Reason, list[AcceptedLoss]]]:
         names = sorted(name for name in self.names if name.startswith("baselines/reasons/"))
         return {
             name: REASONS.read(self.root / name, self.read(name)) for name in names if not Key.parse(name)
         }
 
-    def excuses(self, since: Snapshot, baselines: Collection[str]) -> list[Excuse]:
+    def excuses(self, since: Snapshot, baselines: Collection[str]) -> list[AcceptedLoss]:
         """Return what the reasons that are here, and not in the earlier snapshot, allow of these files."""
         if all(name in since.names for name in self.names):
             return []

@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 
-from rankgate.backends.calls import Request, Result, results_from
+from rankgate.backends.calls import Request, ScoreResult, results_from
 from rankgate.errors import RankgateError
 from rankgate.processes.scorer_process import Place, start
 from rankgate.processes.user_code import stand_in
@@ -115,7 +115,7 @@ class Base:
         part: str = "",
         *,
         cached: bool = True,
-    ) -> list[Result]:
+    ) -> list[ScoreResult]:
         if scorer.settings.recorded:
             return self._replay(subject, scorer, requests, part, cached=cached)
         today, lists = self._today, self._today.lists

@@ -15,13 +15,13 @@ from rankgate.errors import RankgateError
 from rankgate.files import digest, write_text
 from rankgate.store.baseline_file import REASONS, Reason
 from rankgate.store.update import apply, combine
-from rankgate.suite.record import Entries, GateResult, RunRecord, fact
+from rankgate.suite.record import GateResult, LogEntries, RunRecord, fact
 
 
 def finish(
     root: Path,
     gates: Sequence[GateResult],
-    entries: Entries,
+    entries: LogEntries,
     reason: str,
     *,
     with_text: bool,
@@ -55,11 +55,11 @@ def finish(
         time=f"{now:%Y-%m-%d %H:%M} UTC",
     )
     with suppress(RankgateError, OSError):  # The gates have said already that the cache cannot be written.
-        Latest(root).save(record)
+        LastRun(root).save(record)
     return record
 
 
-class Latest:
+class LastRun:
     """The last run's record, and what is too large to ride in it."""
 
     def __init__(self, root: Path) -> None:
@@ -76,7 +76,7 @@ class Latest:
             return RunRecord.from_json(self._path("record").read_bytes())
         return None
 
-    def attach(self, log: Entries, about: str, data: dict[str, Any]) -> None:
+    def attach(self, log: LogEntries, about: str, data: dict[str, Any]) -> None:
         write_text(self._path(name := uuid.uuid4().hex), json.dumps(data))
         log.note("attachment", about=about, name=name)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from rankgate.backends.calls import Result
+from rankgate.backends.calls import ScoreResult
 from rankgate.data.candidates import Candidates
 from rankgate.runs import Ranking
 from rankgate.suite.plan import Subject
@@ -36,5 +36,5 @@ def unpack(data: dict[str, Any], lists: Candidates) -> Output | None:
         TypeAdapter(Candidates).validate_python(data["own"]) if data.get("own") else lists,
         cost_per_1000=data["cost"],
         is_the_stage=data.get("is_the_stage", False),
-        results=[Result(n, [], signals=each or None) for n, each in enumerate(data.get("signals", []))],
+        results=[ScoreResult(n, [], signals=each or None) for n, each in enumerate(data.get("signals", []))],
     )

@@ -7,7 +7,7 @@ from typing import Any
 from rankgate.data.slices import without_value
 from rankgate.stats.comparison import Move
 from rankgate.stats.figures import Loss
-from rankgate.store.baseline_file import Excuse
+from rankgate.store.baseline_file import AcceptedLoss
 from rankgate.store.update import Edit
 from rankgate.stored import Record
 
@@ -77,23 +77,23 @@ class GateResult(Record):
     stops_update: bool = False
 
 
-class Entries(Record):
+class LogEntries(Record):
     """What gates leave behind. It rides on test reports, from whichever process ran them."""
 
     facts: list[Fact] = []
     edits: list[Edit] = []
-    excuses: list[Excuse] = []
+    excuses: list[AcceptedLoss] = []
 
     def note(self, kind: str, /, **values: Any) -> None:
         self.facts.append(fact(kind, **values))
 
-    def extend(self, other: Entries) -> None:
+    def extend(self, other: LogEntries) -> None:
         self.facts.extend(other.facts)
         self.edits.extend(other.edits)
         self.excuses.extend(other.excuses)
 
-    def drain(self) -> Entries:
-        taken = Entries()
+    def drain(self) -> LogEntries:
+        taken = LogEntries()
         taken.extend(self)
         for each in (self.facts, self.edits, self.excuses):
             each.clear()

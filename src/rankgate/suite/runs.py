@@ -14,7 +14,7 @@ from rankgate.store.snapshot import Wanted
 from rankgate.suite.lists import Lists
 from rankgate.suite.memo import Memo
 from rankgate.suite.plan import Source, Subject
-from rankgate.suite.scoring import Score
+from rankgate.suite.scoring import ScoreSubject
 from rankgate.systems.scorer import Scorer
 from rankgate.systems.specs import resolve
 from rankgate.systems.system import Output, System
@@ -24,7 +24,7 @@ from rankgate.words import slug
 @dataclass(frozen=True)
 class Runs:
     lists: Lists
-    score: Score
+    score: ScoreSubject
     record: bool = False
     """Whether recorded scorers run here."""
     unnamed: dict[str, System] = field(default_factory=dict)

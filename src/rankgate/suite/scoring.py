@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.cache import Cache
 from rankgate.files import open_text
 from rankgate.layout import pytest_command, relative
@@ -15,13 +15,13 @@ from rankgate.progress import Progress
 from rankgate.store.baseline_file import Key
 from rankgate.store.update import Edit
 from rankgate.suite.plan import Subject
-from rankgate.suite.record import Entries
+from rankgate.suite.record import LogEntries
 from rankgate.systems.recording.recording import Recording
 from rankgate.systems.runner import Runner
 from rankgate.systems.scorer import Scorer
 
 
-class Score(Protocol):
+class ScoreSubject(Protocol):
     def __call__(
         self,
         subject: Subject,
@@ -30,7 +30,7 @@ class Score(Protocol):
         part: str = "",
         *,
         cached: bool = True,
-    ) -> list[Result]:
+    ) -> list[ScoreResult]:
         """`part` names a set of requests other than the candidate lists."""
 
 
@@ -39,7 +39,7 @@ class Scoring:
     root: Path
     cache: Cache
     progress: Progress = field(default_factory=Progress)
-    log: Entries = field(default_factory=Entries)
+    log: LogEntries = field(default_factory=LogEntries)
     record: bool = False
     """Whether recorded scorers run live, and have their scores stored."""
     update: bool = False
@@ -58,7 +58,7 @@ class Scoring:
         part: str = "",
         *,
         cached: bool = True,
-    ) -> list[Result]:
+    ) -> list[ScoreResult]:
         runner = Runner(scorer, self.cache, self.progress, self.preface(subject), cached, self.session)
         if not scorer.settings.recorded:
             results = runner.score(requests)
@@ -80,7 +80,7 @@ class Scoring:
             )
         return results
 
-    def again(self, scorer: Scorer, requests: list[Request]) -> list[Result]:
+    def again(self, scorer: Scorer, requests: list[Request]) -> list[ScoreResult]:
         """Live, and recorded nowhere."""
         return Runner(scorer, self.cache, self.progress, cached=False).score(requests)
 

@@ -24,7 +24,7 @@ from rankgate.suite.limits import Loosened
 from rankgate.suite.lists import Lists
 from rankgate.suite.memo import Memo
 from rankgate.suite.plan import Plan, Source, Subject
-from rankgate.suite.record import Entries
+from rankgate.suite.record import LogEntries
 from rankgate.suite.runs import Runs
 from rankgate.suite.scoring import Scoring
 
@@ -65,7 +65,7 @@ class Suite:
         self.plan, self.settings = plan, plan.settings
         self.progress, self.cache = progress, Cache.locate(plan.root)
         self.show_text = may_show_text(plan.settings.publish_text)
-        self.log, self.once, self.cleanup = Entries(), Memo(), ExitStack()
+        self.log, self.once, self.cleanup = LogEntries(), Memo(), ExitStack()
         self.without_gate: set[str] = set()
         """The kinds of baseline that no gate file reads."""
         self.left_out: set[str] = set()

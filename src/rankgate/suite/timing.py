@@ -15,11 +15,11 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.backends.price import cost_of
 from rankgate.data.candidates import Candidates
 from rankgate.errors import RankgateError
-from rankgate.processes.scorer_process import Place, Worker, start
+from rankgate.processes.scorer_process import Place, ScorerProcess, start
 from rankgate.stats.latency import MIN_ROUNDS, Ratio, Timing
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.suite import Suite
@@ -96,7 +96,7 @@ class Stopwatch:
         self._start = partial(
             start, scorer.description(), [*(each.request for each in self.samples), *workload.warm_up], place
         )
-        self._expected: list[tuple[Result, Tolerance]] = []
+        self._expected: list[tuple[ScoreResult, Tolerance]] = []
         self._seconds: dict[Source, list[float]] = defaultdict(list)
         self._pairs = 0
         self._first, self.typical, again = self.restart()
@@ -106,7 +106,7 @@ class Stopwatch:
     def restart(self) -> list[float]:
         """A new process. Returns the seconds of its first call, of another query, and of that one again."""
         self._cleanup.close()
-        self._worker: Worker = self._cleanup.enter_context(self._start())
+        self._worker: ScorerProcess = self._cleanup.enter_context(self._start())
         self._loaded = self._worker.ask("load")
         return [self._worker.ask("time", position=len(self.samples) + step)["seconds"] for step in (0, 1, 1)]
 
@@ -119,7 +119,7 @@ class Stopwatch:
 
     def time(self, position: int) -> float:
         reply, (source, request) = self._worker.ask("time", position=position), self.samples[position]
-        result = Result.from_message(reply)
+        result = ScoreResult.from_message(reply)
         if self._expected:
             judged, tolerance = self._expected[position]
             if not judged.agrees_with(result, tolerance.covers_all):
@@ -128,7 +128,7 @@ class Stopwatch:
         self._pairs += len(request.docs if result.passages is None else result.passages)
         return float(reply["seconds"])
 
-    def _disagreement(self, request: Request, judged: Result, timed: Result) -> RankgateError:
+    def _disagreement(self, request: Request, judged: ScoreResult, timed: ScoreResult) -> RankgateError:
         call, remedy = (
             f"the timed call of {self._worker.name} on query '{request.name}'",
             "Make it repeatable",

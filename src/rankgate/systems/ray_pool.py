@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
@@ -32,7 +32,7 @@ class _Actor:
 
     def score(
         self, start: int, requests: Sequence[Request]
-    ) -> tuple[list[Result], dict[str, str]] | RankgateError:
+    ) -> tuple[list[ScoreResult], dict[str, str]] | RankgateError:
         try:
             scorer = self._ready()
             try:
@@ -62,7 +62,7 @@ class _Actor:
 
 def score_on_ray(
     scorer: Scorer, requests: Sequence[Request], cache: Cache, reads: dict[str, str]
-) -> Iterator[Result]:
+) -> Iterator[ScoreResult]:
     """Adds the files that the actors read to `reads`."""
     try:
         import ray

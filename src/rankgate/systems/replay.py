@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.data.candidates import Candidates
 from rankgate.data.formats.trec import read_run, require_overlap
 from rankgate.errors import RankgateError
@@ -27,8 +27,10 @@ class KeepOrder(Scorer):
     def __init__(self) -> None:
         super().__init__(FIRST_STAGE, ScorerSettings(kind=FIRST_STAGE), Home(()))
 
-    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
-        return (Result(position, Ranking.as_listed(ask.docs).scores) for position, ask in enumerate(requests))
+    def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
+        return (
+            ScoreResult(position, Ranking.as_listed(ask.docs).scores) for position, ask in enumerate(requests)
+        )
 
 
 @dataclass

@@ -10,7 +10,7 @@ from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from rankgate.backends.calls import DROPPED, Request, Response, Result, kept
+from rankgate.backends.calls import DROPPED, Request, Response, ScoreResult, kept
 from rankgate.backends.price import Price, cost_of
 from rankgate.cache import Cache
 from rankgate.files import digest_texts
@@ -84,7 +84,7 @@ class Runner:
     """Processes with the same session share even the scores that may not be cached."""
     tally: Tally = field(default_factory=Tally)
 
-    def score(self, requests: Sequence[Request]) -> list[Result]:
+    def score(self, requests: Sequence[Request]) -> list[ScoreResult]:
         """A result for each request, in order."""
         dependencies = None if self.scorer.retrieves else self.scorer.dependencies()
         if dependencies is None:
@@ -109,7 +109,7 @@ class Runner:
             forget()
             return results
 
-    def _for_this_run(self, requests: Sequence[Request]) -> list[Result]:
+    def _for_this_run(self, requests: Sequence[Request]) -> list[ScoreResult]:
         """Scores that no later run may use."""
         if self.scorer.retrieves or not (self.session and self.cached):
             return sorted(self._live(requests), key=lambda result: result.position)
@@ -126,7 +126,7 @@ class Runner:
         fresh: Responses,
         reusing: Responses,
         complete: bool,
-    ) -> list[Result]:
+    ) -> list[ScoreResult]:
         scorer, by_pair = self.scorer, self.scorer.traits.pointwise and not is_by_list(db, key)
         slots = self._slots(requests, by_pair=by_pair)
         scores, mark = Scores(db, key, scorer, slots), Mark(db, key)
@@ -162,7 +162,7 @@ class Runner:
         of = partial(Slots.of, by_pair=by_pair, fields=self.scorer.sees_fields)
         return [of(ask._replace(docs=self.scorer.cut(ask.docs))) for ask in requests]
 
-    def _fill(self, scores: Scores, slots: Sequence[Slots], *, by_pair: bool = False) -> list[Result]:
+    def _fill(self, scores: Scores, slots: Sequence[Slots], *, by_pair: bool = False) -> list[ScoreResult]:
         """Scores what is missing, and answers every request from the cache."""
         missing = list(_missing(slots, scores))
         for result in self._live([each.request for each in missing]):
@@ -192,7 +192,7 @@ class Runner:
                 stack.enter_context(part.saving_to(_Billed(log, part.settings.price, self.tally)))
             yield
 
-    def _live(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def _live(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         if not requests:
             return
         self.progress.say(self.preface)

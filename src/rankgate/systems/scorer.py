@@ -12,7 +12,15 @@ from typing import Any, ClassVar, Self
 
 from pydantic import FiniteFloat, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from rankgate.backends.calls import DROPPED, Doc, QueryFailedError, Request, ResponseLog, Result, fields_of
+from rankgate.backends.calls import (
+    DROPPED,
+    Doc,
+    QueryFailedError,
+    Request,
+    ResponseLog,
+    ScoreResult,
+    fields_of,
+)
 from rankgate.backends.price import Price, cost_of
 from rankgate.config import Settings, Version
 from rankgate.data.candidates import Candidates
@@ -110,7 +118,7 @@ class Scorer(System):
         """The hashes of the files that it has been seen to read."""
 
     @abstractmethod
-    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         """Answer each request once, in any order. None is empty, and the documents are already cut."""
 
     def load(self) -> None:
@@ -202,11 +210,11 @@ class Scorer(System):
         cost = self.cost_per_1000([result for result in results if result.scores])
         return Output(run, candidates, self.allowance, cost, results, cuts)
 
-    def cost_per_1000(self, results: Sequence[Result]) -> float | None:
+    def cost_per_1000(self, results: Sequence[ScoreResult]) -> float | None:
         costs = [cost_of(result.usage, self.settings.price) for result in results]
         return None if None in costs or not costs else 1000 * sum(filter(None, costs)) / len(costs)
 
-    def order(self, result: Result) -> list[int]:
+    def order(self, result: ScoreResult) -> list[int]:
         """The positions of the passages that it keeps, best first."""
         scores, reported, least = result.scores, result.reported, self.settings.min_score
         kept = [
@@ -226,10 +234,12 @@ class Scorer(System):
             return list(docs)
         return [doc if len(doc) <= most else Doc.of(doc[:most], *fields_of(doc)) for doc in docs]
 
-    def results(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def results(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         """`run`, with passages cut and every answer checked."""
         asked = [position for position, request in enumerate(requests) if request.docs]
-        yield from (Result(position, []) for position, request in enumerate(requests) if not request.docs)
+        yield from (
+            ScoreResult(position, []) for position, request in enumerate(requests) if not request.docs
+        )
         if not asked:
             return
         self.load()
@@ -263,7 +273,7 @@ class Scorer(System):
         ranked = self.rank(query, [_as_doc(doc) for doc in docs], top_k)
         return [{**docs[index], "score": score} for score, index in ranked]
 
-    def answer(self, query: str, docs: Sequence[str]) -> Result:
+    def answer(self, query: str, docs: Sequence[str]) -> ScoreResult:
         if isinstance(docs, str) or not all(isinstance(text, str) for text in (query, *docs)):
             raise RankgateError("a scorer takes a query and a list of strings", "For dicts, use rerank.")
         (result,) = self.results([Request(query, list(docs))])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
-from rankgate.backends.calls import Doc, Request, Result
+from rankgate.backends.calls import Doc, Request, ScoreResult
 from rankgate.data.candidates import Candidates
 from rankgate.errors import RankgateError
 from rankgate.runs import Run, is_all_tied
@@ -17,7 +17,7 @@ from rankgate.systems.noise import Tolerance
 if TYPE_CHECKING:
     from rankgate.systems.scorer import Scorer, ScorerSettings
 
-Score: TypeAlias = "Callable[[Scorer, list[Request]], list[Result]]"
+Score: TypeAlias = "Callable[[Scorer, list[Request]], list[ScoreResult]]"
 """Answers a scorer's requests in order: live, from the cache, from a recording or in another process."""
 
 
@@ -44,7 +44,7 @@ class Output:
     allowance: float | None = None
     cost_per_1000: float | None = None
     """Dollars for 1,000 queries. None if that is unknown."""
-    results: Sequence[Result] = field(default_factory=list)
+    results: Sequence[ScoreResult] = field(default_factory=list)
     """A scorer's whole answers, in the order of the lists, before `top_n` and `min_score`."""
     cuts: bool = False
     """Whether it chooses what is handed on: it is a pipeline, or dropped a passage, which `run` then lacks."""

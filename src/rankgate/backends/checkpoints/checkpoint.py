@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from rankgate.backends.checkpoints.hub import Snapshot
+from rankgate.backends.checkpoints.hub import HubSnapshot
 from rankgate.errors import RankgateError
 from rankgate.files import open_text
 from rankgate.layout import Home
@@ -60,9 +60,9 @@ class Checkpoint:
         return self.home.find(self.model)
 
     @cached_property
-    def _snapshot(self) -> Snapshot:
+    def _snapshot(self) -> HubSnapshot:
         with needs_local_extra():
-            return Snapshot.find(self.model, self.revision, fetch=self.fetch)
+            return HubSnapshot.find(self.model, self.revision, fetch=self.fetch)
 
     @property
     def name(self) -> str:

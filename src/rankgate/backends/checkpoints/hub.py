@@ -17,7 +17,7 @@ class NotOnDiskError(Exception):
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class HubSnapshot:
     model: str
     folder: Path
     """Named after its commit."""
@@ -25,7 +25,7 @@ class Snapshot:
     """Every file of the repository. A copy made for another use may lack one that changes the scores."""
 
     @classmethod
-    def find(cls, model: str, revision: str | None, *, fetch: bool) -> Snapshot:
+    def find(cls, model: str, revision: str | None, *, fetch: bool) -> HubSnapshot:
         """The copy on this machine, if there is one. Otherwise the Hub's."""
         try:
             folder = _cached(model, revision)

@@ -115,7 +115,7 @@ class MxbaiRerankV2(Causal):
         return [{"input_ids": np.concatenate([self.before, body, self.after])} for body in bodies]
 
 
-class MonoT5(PaddedModel):
+class MonoT5Model(PaddedModel):
     stock_batch_size = 32
 
     def __init__(self, folder: Path, settings: PairSettings) -> None:

@@ -11,7 +11,7 @@ from threading import Barrier
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.backends.local.batching import batches, halving
 from rankgate.backends.local.model import LocalModel, PairModel
 from rankgate.backends.local.packed import Packed
@@ -24,14 +24,14 @@ _MOST_WORKERS = 8
 
 def score_in_order(
     model: LocalModel, requests: Sequence[Request], batch_size: int | None
-) -> Iterator[Result]:
+) -> Iterator[ScoreResult]:
     for position, request in enumerate(requests):
-        yield Result(position, model.stock(request, batch_size))
+        yield ScoreResult(position, model.stock(request, batch_size))
 
 
 def score_together(
     model: LocalModel, requests: Sequence[Request], batch_size: int | None
-) -> Iterator[Result]:
+) -> Iterator[ScoreResult]:
     """Batches are filled across queries. `batch_size` caps their number of pairs."""
     windows = _windows(requests, _WINDOW_PAIRS.get(model.device.type, 120))
     if isinstance(model, PairModel) and model.packed:
@@ -40,7 +40,7 @@ def score_together(
         scores = (score for window in windows for score in _padded(model, window, batch_size))
     try:
         for position, request in enumerate(requests):
-            yield Result(position, list(islice(scores, len(request.docs))))
+            yield ScoreResult(position, list(islice(scores, len(request.docs))))
     finally:
         scores.close()
 

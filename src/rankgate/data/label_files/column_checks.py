@@ -13,7 +13,7 @@ from rankgate.data.formats.rows import Row
 from rankgate.data.label_files.cells import grade_of, is_blank, unpacked
 from rankgate.data.label_files.columns import Columns
 from rankgate.data.label_files.layouts import ROLES, column_name
-from rankgate.data.label_files.queries import Entries
+from rankgate.data.label_files.queries import LabelFile
 from rankgate.data.label_matching import Passages
 from rankgate.errors import RankgateError
 
@@ -124,7 +124,7 @@ class _Column:
         return len(set(self.values)) > len(self.values) / 2
 
 
-def refuse_likelier_columns(entries: Entries, corpus: Passages | None) -> None:
+def refuse_likelier_columns(entries: LabelFile, corpus: Passages | None) -> None:
     grades = {grade for entry in entries.by_id.values() for grade in entry.pool.values()} - {None}
     positives_alone = 0 not in grades and not any(entry.ranked for entry in entries.by_id.values())
     labelled = entries.are_labelled

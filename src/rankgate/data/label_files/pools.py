@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from rankgate.data.dataset import Dataset, Query
 from rankgate.data.label_files.column_checks import refuse_likelier_columns
-from rankgate.data.label_files.queries import Entries, Entry
+from rankgate.data.label_files.queries import LabelFile, QueryRows
 from rankgate.data.label_files.reader import query_of, without_repeats
 from rankgate.data.label_matching import Passages, apply_labels
 from rankgate.data.labels import Labels, Stated
@@ -15,7 +15,7 @@ from rankgate.errors import RankgateError
 from rankgate.files import digest
 
 
-def read_pools(entries: Entries) -> Dataset:
+def read_pools(entries: LabelFile) -> Dataset:
     """Candidates in a retriever's order, or positives and negatives, or positives alone, which make one corpus."""
     refuse_likelier_columns(entries, None)
     ranked = all(columns["candidates"] for columns in entries.samples)
@@ -61,7 +61,9 @@ def shuffled(query: str, pool: Iterable[str]) -> list[str]:
     return sorted(pool, key=lambda doc: digest([query, doc]))
 
 
-def _labelled(name: str, entry: Entry, slices: list[str], pool: list[str] | None, entries: Entries) -> Query:
+def _labelled(
+    name: str, entry: QueryRows, slices: list[str], pool: list[str] | None, entries: LabelFile
+) -> Query:
     texts = {doc: entries.passages[doc] for doc in pool or entry.pool}
     passages = Passages(texts, {doc: entries.metadata[doc] for doc in texts if doc in entries.metadata})
     query = query_of(name, entry, slices, passages, entries.path)

@@ -22,7 +22,7 @@ from rankgate.words import count, some, suggest
 _LONGEST_NAME, _SAMPLE = 30, 200
 
 
-class Said(NamedTuple):
+class RawLabel(NamedTuple):
     """One label of one row."""
 
     quote: str
@@ -35,13 +35,13 @@ class Said(NamedTuple):
 
 
 @dataclass
-class Entry:
+class QueryRows:
     """All that the rows of one query say. A spreadsheet may give it a row for each label."""
 
     text: str
     slices: dict[str, str]
     match_all: bool = False
-    said: list[Said] = field(default_factory=list)
+    said: list[RawLabel] = field(default_factory=list)
     strings: list[str] = field(default_factory=list)
     documents: dict[str, float] = field(default_factory=dict)
     pool: dict[str, float | None] = field(default_factory=dict)
@@ -50,12 +50,12 @@ class Entry:
     """Those of them that a retriever returned, in its order."""
 
 
-class Entries:
+class LabelFile:
     """Reads a file of labels. `passages` are those that the file itself holds."""
 
     def __init__(self, path: Path, settings: DatasetSettings) -> None:
         self.path, self._settings = path, settings
-        self.by_id: dict[str, Entry] = {}
+        self.by_id: dict[str, QueryRows] = {}
         self.passages: dict[str, str] = {}
         self.metadata: dict[str, dict[str, Any]] = {}
         self.samples: dict[Columns, list[Row]] = defaultdict(list)
@@ -114,7 +114,7 @@ class Entries:
         has_id = columns["id"] and not is_blank(row.get(*columns["id"]))
         name = row.id(*columns["id"]) if has_id else default_id(text)
         if name not in self.by_id:
-            self.by_id[name] = Entry(text, slices_in(row, columns))
+            self.by_id[name] = QueryRows(text, slices_in(row, columns))
         entry = self.by_id[name]
         if entry.text != text and fold(entry.text) != fold(text):
             remedy = f"Give each its own id, or leave the column out: --column unused={some(columns['id'])}."
@@ -130,7 +130,7 @@ class Entries:
         self._add_labels(entry, row, columns)
         self._add_passages(entry, row, columns)
 
-    def _add_labels(self, entry: Entry, row: Row, columns: Columns) -> None:
+    def _add_labels(self, entry: QueryRows, row: Row, columns: Columns) -> None:
         quotes, judge = quotes_in(row, columns), str(row.cell(*columns["judge"]) or "").strip()
         column, given = some(columns["document"]), row.cell(*columns["grade"])
         if rated := rated_documents(row, columns["document"]):
@@ -164,9 +164,9 @@ class Entries:
             entry.documents |= dict.fromkeys(docs, grade)
             entry.strings += [quote for quote in quotes if grade > 0 and quote not in entry.strings]
             labels = [(quote, tuple(docs)) for quote in quotes] or [("", (doc,)) for doc in docs]
-            entry.said += [Said(*label, grade, judge, row.line, column) for label in labels]
+            entry.said += [RawLabel(*label, grade, judge, row.line, column) for label in labels]
 
-    def _add_passages(self, entry: Entry, row: Row, columns: Columns) -> None:
+    def _add_passages(self, entry: QueryRows, row: Row, columns: Columns) -> None:
         if (corpus := row.cell(*columns["corpus"])) is not self._corpus and isinstance(corpus, dict):
             self._corpus = corpus
             for name, text in corpus.items():
@@ -224,7 +224,7 @@ class Entries:
         return grade
 
 
-def _candidate(item: Any, entry: Entry, passages: dict[str, str]) -> str | None:
+def _candidate(item: Any, entry: QueryRows, passages: dict[str, str]) -> str | None:
     """The query's candidate that a string stands for, as its id or its text."""
     if isinstance(item, dict):
         return None

@@ -10,7 +10,7 @@ from pathlib import Path
 from rankgate.data.corpus.load import Corpus
 from rankgate.data.dataset import Dataset, Query
 from rankgate.data.label_files.column_checks import refuse_likelier_columns
-from rankgate.data.label_files.queries import Entries, Entry, Said
+from rankgate.data.label_files.queries import LabelFile, QueryRows, RawLabel
 from rankgate.data.label_matching import Passages, apply_labels, path_parts
 from rankgate.data.labels import Labels, Stated, quote_key
 from rankgate.data.strings import fold
@@ -23,7 +23,7 @@ _SUFFIX = re.compile(
 )
 
 
-def read_labelled(entries: Entries, corpus: Corpus | None) -> Dataset:
+def read_labelled(entries: LabelFile, corpus: Corpus | None) -> Dataset:
     """With no corpus, the labels meet no passage until they are applied to some."""
     passages = Passages(corpus.passages, corpus.metadata) if corpus else None
     refuse_likelier_columns(entries, passages)
@@ -67,13 +67,13 @@ def without_repeats(unlabelled: Iterable[Query], labelled: Iterable[Query]) -> l
     return [query for query in unlabelled if first.setdefault(fold(query.text), query) is query]
 
 
-def labels_in(entry: Entry, passages: Passages | None, path: Path) -> list[Stated]:
+def labels_in(entry: QueryRows, passages: Passages | None, path: Path) -> list[Stated]:
     """One for each thing that its rows say, in their order."""
     names = [doc for said in entry.said if not said.quote for doc in said.documents] if not passages else []
     return [_state(said, passages, names, path) for said in entry.said]
 
 
-def query_of(name: str, entry: Entry, slices: list[str], passages: Passages | None, path: Path) -> Query:
+def query_of(name: str, entry: QueryRows, slices: list[str], passages: Passages | None, path: Path) -> Query:
     """The query with what its rows state: each label once, and a person's word in place of a model's."""
     labels = list(zip(labels_in(entry, passages, path), (said.line for said in entry.said), strict=True))
     by_people: dict[object, tuple[Stated, int]] = {}
@@ -106,7 +106,7 @@ def _place(label: Stated) -> object:
     return (label.key, label.documents) if label.quote else label.key
 
 
-def _state(said: Said, passages: Passages | None, beside: list[str], path: Path) -> Stated:
+def _state(said: RawLabel, passages: Passages | None, beside: list[str], path: Path) -> Stated:
     documents = tuple(_canonical(name, passages, path, said.line) for name in said.documents)
     are_files = any(_is_file(name, said.column, passages) for name in documents)
     if said.quote:
@@ -148,7 +148,7 @@ def _short_name(name: str, beside: list[str]) -> str:
     return "/".join(own[::-1]) if differs else own[0]
 
 
-def _content(entry: Entry) -> list[object]:
+def _content(entry: QueryRows) -> list[object]:
     """Suites store a hash of this. What the first release could not say is added only where a row says it."""
     more = [
         [said.quote, said.documents, said.grade, said.judge]

@@ -12,7 +12,7 @@ from rankgate.backends.calls import kept
 from rankgate.gates.invariants import inputs
 from rankgate.gates.invariants.harness import Harness
 from rankgate.gates.invariants.inputs import LONG, QUERY, SHORT
-from rankgate.gates.invariants.outcome import Case, Fault
+from rankgate.gates.invariants.outcome import Example, Fault
 from rankgate.systems.scorer import ScoringError
 
 _LONG_CHARS = 40_000
@@ -21,15 +21,15 @@ _LONG_CHARS = 40_000
 def shape(harness: Harness) -> Fault | None:
     """Lists of many sizes, including one past each usual batch size."""
     known = [
-        Case(QUERY, (SHORT,)),
-        Case(QUERY, (SHORT, SHORT)),
+        Example(QUERY, (SHORT,)),
+        Example(QUERY, (SHORT, SHORT)),
         *[inputs.numbered(size) for size in (2, 3, 5, 9, 17, 33, 65)],
     ]
     return harness.search(partial(_well_formed, harness, ""), inputs.cases(), 8, known)
 
 
 def inputs_unchanged(harness: Harness) -> Fault | None:
-    def test(case: Case) -> Fault | None:
+    def test(case: Example) -> Fault | None:
         docs = list(case.docs)
         harness.call(case.query, docs)
         if tuple(docs) == case.docs:
@@ -37,20 +37,25 @@ def inputs_unchanged(harness: Harness) -> Fault | None:
         cause = "It sorts, cuts or edits the caller's list in place. Work on a copy."
         return Fault("The list of documents was different after the call.", cause, case)
 
-    known = [inputs.numbered(5), Case(QUERY, (" The River\n", SHORT)), Case(QUERY, (LONG * 4, SHORT))]
+    known = [inputs.numbered(5), Example(QUERY, (" The River\n", SHORT)), Example(QUERY, (LONG * 4, SHORT))]
     return harness.search(test, inputs.cases(least=2), 4, known)
 
 
 def no_documents(harness: Harness) -> Fault | None:
     """Only a warning, because rankgate itself never calls a scorer with nothing."""
     cause = "An empty list is not handled. Your application may pass one when retrieval finds nothing."
-    fault = _well_formed(harness, cause, Case(QUERY, ()))
+    fault = _well_formed(harness, cause, Example(QUERY, ()))
     return fault and replace(fault, warning=True)
 
 
 def empty_text(harness: Harness) -> Fault | None:
     cause = "Empty text is not handled: it is dropped, or a mean or a norm over no tokens divides by zero."
-    known = [Case(QUERY, ("",)), Case(QUERY, (SHORT, "", LONG)), Case(QUERY, (" \n",)), Case(QUERY, ("?!",))]
+    known = [
+        Example(QUERY, ("",)),
+        Example(QUERY, (SHORT, "", LONG)),
+        Example(QUERY, (" \n",)),
+        Example(QUERY, ("?!",)),
+    ]
     return harness.search(
         partial(_well_formed, harness, cause), inputs.cases(st.just("") | inputs.text(3)), 4, known
     )
@@ -71,11 +76,11 @@ def special_tokens(harness: Harness) -> Fault | None:
 def long_text(harness: Harness) -> Fault | None:
     cause = "Text past the model's token cap is not truncated."
     # The first is short but has many tokens, so that it passes the cap even after the passage cut.
-    known = [Case(QUERY, ("7, " * 660,)), Case(QUERY, (SHORT, f"{LONG} " * (_LONG_CHARS // len(LONG))))]
+    known = [Example(QUERY, ("7, " * 660,)), Example(QUERY, (SHORT, f"{LONG} " * (_LONG_CHARS // len(LONG))))]
     return next(filter(None, (_well_formed(harness, cause, case) for case in known)), None)
 
 
-def _well_formed(harness: Harness, cause: str, case: Case) -> Fault | None:
+def _well_formed(harness: Harness, cause: str, case: Example) -> Fault | None:
     """One finite score, or None, for each document, inside the declared range. `cause` explains any other outcome."""
     try:
         result = harness.call(case.query, list(case.docs))
@@ -98,7 +103,7 @@ def _well_formed(harness: Harness, cause: str, case: Case) -> Fault | None:
     return None
 
 
-def _miscount(case: Case, returned: int) -> str:
+def _miscount(case: Example, returned: int) -> str:
     if returned > len(case.docs):
         return "It returns several numbers for a document, or the scores of padding rows."
     if returned == len(set(case.docs)):

@@ -10,7 +10,7 @@ from rankgate.backends.calls import Request
 from rankgate.gates.invariants import answers, consistency, inputs
 from rankgate.gates.invariants.cases import SenseCases
 from rankgate.gates.invariants.harness import CALL_BUDGET, Harness, OutOfCallsError
-from rankgate.gates.invariants.outcome import NEEDS, PIPELINE_NEEDS, Fault, Outcome
+from rankgate.gates.invariants.outcome import NEEDS, PIPELINE_NEEDS, CheckOutcome, Fault
 from rankgate.gates.invariants.pipelines import PipelineChecks
 from rankgate.gates.invariants.sense import Sense
 from rankgate.progress import Progress
@@ -59,7 +59,7 @@ class Checker:
         self.harness: Harness = Harness(scorer.as_shipped(), seed, lambda: self._cases().fields)
         self.pipeline: PipelineChecks = PipelineChecks(self.harness, queries)
         self._checks, self._needs = (PIPELINE_CHECKS, PIPELINE_NEEDS) if scorer.retrieves else (CHECKS, NEEDS)
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, CheckOutcome] = {}
         progress.say(f"checking {scorer.name}, in at most {CALL_BUDGET} uncached calls")
         progress.say(scorer.forecast([Request(inputs.QUERY, [inputs.LONG] * 4)] * CALL_BUDGET))
         self.harness.scorer.load()
@@ -68,24 +68,24 @@ class Checker:
     def sense(self) -> Sense:
         return Sense(self.harness, self._cases())
 
-    def outcome(self, name: str) -> Outcome:
+    def outcome(self, name: str) -> CheckOutcome:
         if name not in self._outcomes:
             self._outcomes[name] = self._run(name)
         return self._outcomes[name]
 
-    def _run(self, check: str) -> Outcome:
+    def _run(self, check: str) -> CheckOutcome:
         for name in self._needs[check]:
             if (needed := self.outcome(name)).failed:
-                return Outcome(blocked_by=needed.blocked_by or name)
+                return CheckOutcome(blocked_by=needed.blocked_by or name)
         try:
             fault = self._checks[check](self)
             # An exception may quote the metadata that made-up passages have borrowed.
-            return Outcome(
+            return CheckOutcome(
                 replace(fault, private=True) if fault and fault.detail and self.harness.borrowed else fault
             )
         except OutOfCallsError:
             # A sound scorer needs under half of the budget; only shrinking failures uses it up.
             failed = (name for name, outcome in self._outcomes.items() if outcome.failed)
-            return Outcome(blocked_by=next(failed, "the budget of calls"))
+            return CheckOutcome(blocked_by=next(failed, "the budget of calls"))
         except ScoringError as error:
-            return Outcome(Fault(f"The {error.cause}.", error.remedy, detail=error.detail, private=True))
+            return CheckOutcome(Fault(f"The {error.cause}.", error.remedy, detail=error.detail, private=True))

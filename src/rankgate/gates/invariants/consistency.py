@@ -10,13 +10,13 @@ from rankgate.backends.calls import DROPPED
 from rankgate.gates.invariants import inputs
 from rankgate.gates.invariants.harness import Harness
 from rankgate.gates.invariants.inputs import LONG, QUERY, SHORT
-from rankgate.gates.invariants.outcome import Case, Fault
+from rankgate.gates.invariants.outcome import Example, Fault
 
 _DECLARE = "If that is by design, put `pointwise: false` in its YAML file; your own code counts as pointwise."
 
 
 def repeatable(harness: Harness) -> Fault | None:
-    def test(case: Case) -> Fault | None:
+    def test(case: Example) -> Fault | None:
         first, second = harness.scores(*case), harness.scores(*case)
         if harness.same(first, second):
             return None
@@ -31,7 +31,7 @@ def repeatable(harness: Harness) -> Fault | None:
 
 def independent(harness: Harness) -> Fault | None:
     """A pointwise score depends on no neighbour, order, batch size or padding."""
-    traces: dict[Case, tuple[list[float], list[float]]] = {}
+    traces: dict[Example, tuple[list[float], list[float]]] = {}
     remembered: dict[tuple[str, str], float] = {}
 
     def alone(query: str, doc: str) -> float:
@@ -39,7 +39,7 @@ def independent(harness: Harness) -> Fault | None:
             (remembered[query, doc],) = harness.scores(query, [doc])
         return remembered[query, doc]
 
-    def test(case: Case) -> Fault | None:
+    def test(case: Example) -> Fault | None:
         together = harness.scores(*case)
         # In a long list, the documents at both ends stand for the rest; reversing it tests them all.
         places = range(len(together)) if len(together) <= 9 else (0, len(together) - 2, len(together) - 1)
@@ -55,7 +55,7 @@ def independent(harness: Harness) -> Fault | None:
 
     if not harness.traits.pointwise:
         return None
-    known = [Case(QUERY, docs) for docs in [(SHORT, LONG), (LONG, SHORT), (SHORT, SHORT)]]
+    known = [Example(QUERY, docs) for docs in [(SHORT, LONG), (LONG, SHORT), (SHORT, SHORT)]]
     known += [inputs.numbered(size) for size in (5, 9, 33, 65)]
     fault = harness.search(test, inputs.cases(least=2, most=4), 6, known)
     if (
@@ -68,7 +68,7 @@ def independent(harness: Harness) -> Fault | None:
 def ranking(harness: Harness) -> Fault | None:
     """`rank` is `score` sorted, stably; `top_k` is its start; `rerank` keeps each dict's fields."""
 
-    def test(case: Case) -> Fault | None:
+    def test(case: Example) -> Fault | None:
         scorer, docs = harness.scorer, harness.with_fields(case.docs)
         rows = [{"text": doc, "id": index} for index, doc in enumerate(docs)]
         harness.spend(4)
@@ -96,7 +96,7 @@ def ranking(harness: Harness) -> Fault | None:
             f"{broken}.", "The scorer replaces rank or rerank, or its scores drift between calls.", case
         )
 
-    return harness.search(test, inputs.cases(least=2), 3, [Case(QUERY, (LONG, SHORT, "stone", SHORT))])
+    return harness.search(test, inputs.cases(least=2), 3, [Example(QUERY, (LONG, SHORT, "stone", SHORT))])
 
 
 def spelled(scores: Sequence[float]) -> str:
@@ -104,7 +104,7 @@ def spelled(scores: Sequence[float]) -> str:
     return f"[{', '.join(shown)}{', ...' if len(scores) > 9 else ''}]"
 
 
-def _dependence(harness: Harness, case: Case, together: list[float], apart: list[float]) -> str:
+def _dependence(harness: Harness, case: Example, together: list[float], apart: list[float]) -> str:
     """Each usual mistake leaves its own trace."""
     wide = inputs.numbered(5)
     spread = harness.scores(*wide)

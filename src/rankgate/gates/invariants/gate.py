@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from rankgate.errors import RankgateError
 from rankgate.files import digest, write_text
-from rankgate.gates.gate import Case, Gate, live_scorers
+from rankgate.gates.gate import Gate, GateTest, live_scorers
 from rankgate.gates.invariants.cases import SenseCases
-from rankgate.gates.invariants.outcome import FIRST_CHECKS, NEEDS, Fault, Outcome, checks_for
+from rankgate.gates.invariants.outcome import FIRST_CHECKS, NEEDS, CheckOutcome, Fault, checks_for
 from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
 from rankgate.systems.cache.keys import cache_key
@@ -94,19 +94,19 @@ def _where_passes_are_kept(suite: Suite, scorer: Scorer) -> Path | None:
     return suite.cache.folder("scores") / "checked" / digest(key)
 
 
-def _passed_before(path: Path) -> Outcome | None:
+def _passed_before(path: Path) -> CheckOutcome | None:
     with suppress(OSError, ValueError):
         warning = json.loads(path.read_bytes())
-        return Outcome(Fault(warning[0], warning[1], warning=True) if warning else None)
+        return CheckOutcome(Fault(warning[0], warning[1], warning=True) if warning else None)
     return None
 
 
-def _cases(suite: Suite) -> Iterator[Case]:
+def _cases(suite: Suite) -> Iterator[GateTest]:
     for name in live_scorers(suite):
         checks = list(NEEDS)
         with suppress(RankgateError):  # One whose file cannot be read keeps its gates, which then say why.
             checks = checks_for(scorer) if (scorer := suite.runs.live(name)) else checks
-        yield from (Case(f"{slug(name)}-{check}", (name, check)) for check in checks)
+        yield from (GateTest(f"{slug(name)}-{check}", (name, check)) for check in checks)
 
 
 GATE = Gate(

@@ -12,10 +12,10 @@ from hypothesis import HealthCheck, Phase, Verbosity, find, settings
 from hypothesis.errors import NoSuchExample
 from hypothesis.strategies import SearchStrategy
 
-from rankgate.backends.calls import DROPPED, Doc, Request, Result
+from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult
 from rankgate.errors import RankgateError
 from rankgate.files import digest
-from rankgate.gates.invariants.outcome import Case, Fault
+from rankgate.gates.invariants.outcome import Example, Fault
 from rankgate.systems.noise import Tolerance
 from rankgate.systems.scorer import Scorer, Traits
 from rankgate.systems.scorers.python import PythonScorer
@@ -62,20 +62,20 @@ class Harness:
             )
         self.calls += calls
 
-    def call(self, query: str, docs: list[str]) -> Result:
+    def call(self, query: str, docs: list[str]) -> ScoreResult:
         """Unchecked. The user's function gets this very list, uncut, as it would in their application."""
         self.spend()
         docs[:] = self.with_fields(docs)
         if isinstance(self.scorer, PythonScorer):
-            result = Result(0, self.scorer.call(Request(query, docs), docs))
+            result = ScoreResult(0, self.scorer.call(Request(query, docs), docs))
         else:
             (result,) = self.scorer.results([Request(query, docs)])
         return self._seen(result)
 
     def scores(self, query: str, docs: Iterable[str]) -> list[float]:
-        return list(self.many([Case(query, tuple(docs))])[0].scores)
+        return list(self.many([Example(query, tuple(docs))])[0].scores)
 
-    def many(self, cases: Sequence[Case]) -> list[Result]:
+    def many(self, cases: Sequence[Example]) -> list[ScoreResult]:
         self.spend(len(cases))
         results = self.scorer.results([Request(query, self.with_fields(docs)) for query, docs in cases])
         return sorted((self._seen(result) for result in results), key=lambda result: result.position)
@@ -90,20 +90,20 @@ class Harness:
 
     def same(self, these: Sequence[float], those: Sequence[float]) -> bool:
         """Whether they also dropped the same passages."""
-        return Result(0, these).agrees_with(Result(0, those), self.agree)
+        return ScoreResult(0, these).agrees_with(ScoreResult(0, those), self.agree)
 
     def search(
         self,
-        test: Callable[[Case], Fault | None],
-        strategy: SearchStrategy[Case],
+        test: Callable[[Example], Fault | None],
+        strategy: SearchStrategy[Example],
         examples: int,
-        known: Iterable[Case] = (),
+        known: Iterable[Example] = (),
     ) -> Fault | None:
         """The fault on the smallest input found, among generated ones and then `known` hard ones."""
-        verdicts: dict[Case, Fault | None] = {}
+        verdicts: dict[Example, Fault | None] = {}
         shrinks = 0
 
-        def fails(case: Case) -> bool:
+        def fails(case: Example) -> bool:
             nonlocal shrinks
             # Remembered, so that a scorer that is not repeatable does not confuse the shrinker.
             if case not in verdicts:
@@ -133,7 +133,7 @@ class Harness:
         failing = [case for case, fault in verdicts.items() if fault]
         return verdicts[min(failing, key=lambda case: case.size)] if failing else None
 
-    def _seen(self, result: Result) -> Result:
+    def _seen(self, result: ScoreResult) -> ScoreResult:
         finite = [score for score in result.scores if math.isfinite(score)]
         self._lowest, self._highest = min([self._lowest, *finite]), max([self._highest, *finite])
         return result

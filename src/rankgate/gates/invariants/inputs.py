@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hypothesis import strategies as st
 
-from rankgate.gates.invariants.outcome import Case
+from rankgate.gates.invariants.outcome import Example
 
 _VOCABULARY = "river flows north city bridge water old the through is longest which stone built winter trade"
 WORDS = _VOCABULARY.split()
@@ -37,28 +37,30 @@ def text(most: int = 30) -> st.SearchStrategy[str]:
 
 def cases(
     docs: st.SearchStrategy[str] | None = None, least: int = 1, most: int = 6
-) -> st.SearchStrategy[Case]:
+) -> st.SearchStrategy[Example]:
     return st.builds(
-        Case, text(5), st.lists(text() if docs is None else docs, min_size=least, max_size=most).map(tuple)
+        Example, text(5), st.lists(text() if docs is None else docs, min_size=least, max_size=most).map(tuple)
     )
 
 
-def unicode_cases() -> st.SearchStrategy[Case]:
+def unicode_cases() -> st.SearchStrategy[Example]:
     anything = st.text(min_size=1, max_size=20)
     docs = st.lists(anything.map("river {}".format), min_size=1, max_size=3).map(tuple)
-    return st.builds(Case, st.just(QUERY) | anything.map("river {}".format), docs)
+    return st.builds(Example, st.just(QUERY) | anything.map("river {}".format), docs)
 
 
-def holding(snippets: tuple[str, ...]) -> list[Case]:
+def holding(snippets: tuple[str, ...]) -> list[Example]:
     """Each snippet inside a document, and inside the query."""
     return [
-        case for s in snippets for case in (Case(QUERY, (f"river {s} flows",)), Case(f"river {s}", (SHORT,)))
+        case
+        for s in snippets
+        for case in (Example(QUERY, (f"river {s} flows",)), Example(f"river {s}", (SHORT,)))
     ]
 
 
-def numbered(count: int) -> Case:
+def numbered(count: int) -> Example:
     """Different documents, of different lengths and relevance, in no order."""
     docs = (
         " ".join(WORDS[(5 * n + step) % len(WORDS)] for step in range(1 + n * 3 % 7)) for n in range(count)
     )
-    return Case(QUERY, tuple(docs))
+    return Example(QUERY, tuple(docs))

@@ -35,7 +35,7 @@ FIRST_CHECKS = ("one-score-each", "returns-passages")
 """Those that only ask for an answer, and that all the others need."""
 
 
-class Case(NamedTuple):
+class Example(NamedTuple):
     query: str
     docs: tuple[str, ...]
 
@@ -48,7 +48,7 @@ class Case(NamedTuple):
 class Fault:
     what: str
     cause: str
-    case: Case | None = None
+    case: Example | None = None
     warning: bool = False
     private: bool = False
     """Whether the case holds the user's own text."""
@@ -56,7 +56,7 @@ class Fault:
 
     @classmethod
     def from_plain(cls, data: dict[str, Any]) -> Fault:
-        return replace(cls(**data), case=data["case"] and Case(*data["case"]))
+        return replace(cls(**data), case=data["case"] and Example(*data["case"]))
 
     def for_showing(self, *, show_text: bool) -> Fault:
         return self if show_text or not self.private else replace(self, case=None, detail="")
@@ -68,7 +68,7 @@ def checks_for(scorer: Scorer) -> list[str]:
     return [name for name in NEEDS if name != "pointwise" or scorer.traits.pointwise]
 
 
-class Outcome(NamedTuple):
+class CheckOutcome(NamedTuple):
     fault: Fault | None = None
     blocked_by: str = ""
 

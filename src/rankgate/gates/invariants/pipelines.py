@@ -10,7 +10,7 @@ from functools import cached_property
 from rankgate.backends.calls import Request, Retrieved
 from rankgate.gates.invariants import inputs
 from rankgate.gates.invariants.harness import Harness
-from rankgate.gates.invariants.outcome import Case, Fault
+from rankgate.gates.invariants.outcome import Example, Fault
 from rankgate.systems.scorer import ScoringError
 
 _QUERIES = 8
@@ -49,7 +49,7 @@ class PipelineChecks:
                 how = "the same passages in another order" if sorted(again) == sorted(_hashes(first)) else ""
                 cause = "It samples (as an LLM that rewrites the query does), or keeps state between calls."
                 what = f"Asked again, it returned {how or 'other passages'}."
-                return Fault(what, cause, Case(query, ()), private=self._own)
+                return Fault(what, cause, Example(query, ()), private=self._own)
         return None
 
     def query_matters(self) -> Fault | None:
@@ -102,7 +102,9 @@ class PipelineChecks:
                 self._ask(query)
             except ScoringError as error:
                 # Whatever the query, the error may quote the user's passages.
-                return Fault(f"The {error.cause}.", cause, Case(query, ()), private=True, detail=error.detail)
+                return Fault(
+                    f"The {error.cause}.", cause, Example(query, ()), private=True, detail=error.detail
+                )
         return None
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from rankgate.backends.calls import DROPPED, Doc, fields_of, kept
 from rankgate.gates.invariants.cases import SenseCases
 from rankgate.gates.invariants.harness import Harness
-from rankgate.gates.invariants.outcome import Case, Fault
+from rankgate.gates.invariants.outcome import Example, Fault
 
 _LUCK = 3.72
 """Standard errors above chance that a random scorer reaches once in ten thousand runs."""
@@ -32,7 +32,7 @@ class Sense:
         for trial in self.trials:
             docs = [trial.answer, trial.related, *trial.unrelated]
             orders.append(rng.sample(range(len(docs)), len(docs)))
-            cases.append(Case(trial.query, tuple(docs[place] for place in orders[-1])))
+            cases.append(Example(trial.query, tuple(docs[place] for place in orders[-1])))
         returned = [list(result.scores) for result in self.harness.many(cases)]
         rows = [
             [row[order.index(n)] for n in range(len(row))]
@@ -53,7 +53,8 @@ class Sense:
             )
         # A passage that repeats the query draws the highest scores that a model has.
         echoes = [
-            Case(trial.query, (f"{trial.query} {trial.answer}", trial.related)) for trial in self.trials[:8]
+            Example(trial.query, (f"{trial.query} {trial.answer}", trial.related))
+            for trial in self.trials[:8]
         ]
         values = [
             score
@@ -75,7 +76,7 @@ class Sense:
     def query_matters(self) -> Fault | None:
         pairs = list(pairwise(self.trials[:9]))
         cases = [
-            Case(asker.query, (one.answer, other.answer)) for one, other in pairs for asker in (one, other)
+            Example(asker.query, (one.answer, other.answer)) for one, other in pairs for asker in (one, other)
         ]
         scores = [result.scores for result in self.harness.many(cases)]
         sides = zip(scores[::2], scores[1::2], strict=False)
@@ -124,7 +125,7 @@ class Sense:
         clearest = sorted(range(len(rows)), key=lambda index: max(rows[index][2:]) - rows[index][0])
         trials = [self.trials[index] for index in clearest[: min(_LONG_TRIALS, len(rows) * 2 // 3)]]
         cases = [
-            Case(
+            Example(
                 trial.query,
                 tuple(_like(trial.answer, text) for text in (_FILLER, f"{trial.answer} {_FILLER}")),
             )
@@ -144,11 +145,11 @@ class Sense:
             "start of the text. Cut only the passage, from its end."
         )
         query, docs = min(lost, key=lambda case: case.size)
-        return Fault(what, cause, Case(query, tuple(map(str, docs))), private=self.private)
+        return Fault(what, cause, Example(query, tuple(map(str, docs))), private=self.private)
 
     def _fault(self, what: str, cause: str, index: int, *, warning: bool = False) -> Fault:
         trial = self.trials[index]
-        case = Case(trial.query, (str(trial.answer), str(trial.unrelated[0])))
+        case = Example(trial.query, (str(trial.answer), str(trial.unrelated[0])))
         return Fault(what, cause, case, warning, self.private)
 
 

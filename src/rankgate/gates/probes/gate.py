@@ -11,14 +11,14 @@ from rankgate.data.labels import Labels
 from rankgate.data.public_datasets import nevir_file
 from rankgate.data.strings import fold
 from rankgate.gates import baselined
-from rankgate.gates.gate import Case, Gate, unless_unreadable
+from rankgate.gates.gate import Gate, GateTest, unless_unreadable
 from rankgate.gates.probes.negation import BUILT_IN
 from rankgate.gates.probes.probes import PROBES, Bench, UnmeasurableError, applies
 from rankgate.stats.comparison import EPSILON, Change
 from rankgate.stats.figures import Figure, Loss
 from rankgate.stats.readings import FIGURES, Reading
 from rankgate.store.baseline_file import Baseline, Header, Key, Probed
-from rankgate.store.measurement import Held
+from rankgate.store.measurement import BaselineDiff
 from rankgate.store.rankings import without
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import Finding, fact
@@ -73,9 +73,9 @@ class _Probe:
     def align(self, baseline: Baseline) -> Baseline:
         return baseline
 
-    def against(self, baseline: Baseline) -> Held:
+    def against(self, baseline: Baseline) -> BaselineDiff:
         if not (stored := baseline.lines.get(self.probe)):
-            return Held([], added=[self.probe])
+            return BaselineDiff([], added=[self.probe])
         now, settings, figures = self.as_measured(stored).figures, self.suite.settings.probes, []
         for name in sorted(FIGURES.keys() & stored.figures.keys() & now.keys()):
             sign, limit = FIGURES[name].better, settings.max_worsening.get(name, settings.default_worsening)
@@ -86,8 +86,8 @@ class _Probe:
             figures.append(Figure("probe", name, {self.probe: change}, limit, self.probe, name, sign=sign))
         same = stored.queries in (None, self.queries) and stored.figures.keys() == now.keys()
         if same and not any(each.changes[self.probe].delta for each in figures):
-            return Held(figures, {self.probe: stored.model_copy(update={"queries": self.queries})})
-        return Held(figures)
+            return BaselineDiff(figures, {self.probe: stored.model_copy(update={"queries": self.queries})})
+        return BaselineDiff(figures)
 
     def as_measured(self, stored: Probed) -> Reading:
         """Today's reading on the queries and labels that both sides have, so that adding any is no fall."""
@@ -157,13 +157,13 @@ def judge(suite: Suite, case: tuple[Subject, str]) -> Finding:
     return found
 
 
-def _cases(suite: Suite) -> Iterator[Case]:
+def _cases(suite: Suite) -> Iterator[GateTest]:
     for subject in suite.subjects:
         for probe in suite.settings.probes.run:
             if unless_unreadable(
                 lambda name, each: applies(name, suite.runs.system(each)), probe, subject.scorer
             ):
-                yield Case(f"{probe}-{subject.id}", (subject, probe))
+                yield GateTest(f"{probe}-{subject.id}", (subject, probe))
             else:
                 suite.log.note("probe does not apply", probe=probe, scorer=subject.scorer)
 

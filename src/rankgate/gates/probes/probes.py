@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from rankgate.backends.calls import DROPPED, Doc, Request, Result, kept
+from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult, kept
 from rankgate.data.candidates import Candidates
 from rankgate.decisions.contest import query_keys
 from rankgate.errors import RankgateError
@@ -30,8 +30,8 @@ class UnmeasurableError(RankgateError):
     """The dataset or the scorer does not give the probe what it needs."""
 
 
-class Score(Protocol):
-    def __call__(self, requests: list[Request], part: str, *, cached: bool = True) -> list[Result]:
+class ScoreRequests(Protocol):
+    def __call__(self, requests: list[Request], part: str, *, cached: bool = True) -> list[ScoreResult]:
         """`part` names the set of requests."""
 
 
@@ -40,7 +40,7 @@ class Bench:
     """A scorer's output on one dataset, and a way to ask it more."""
 
     output: Output
-    score: Score
+    score: ScoreRequests
     live_queries: int = 20
     """How many queries the probes that bypass the cache use."""
     negation_pairs: Path = BUILT_IN

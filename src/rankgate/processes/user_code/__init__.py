@@ -15,8 +15,8 @@ from typing import Any, Literal, TypeAlias
 from rankgate.layout import Home
 from rankgate.processes.user_code.frameworks import Role
 from rankgate.processes.user_code.host import Answer, Host, Loaded, UserCodeError, describe
-from rankgate.processes.user_code.modules import Reference
-from rankgate.processes.user_code.worker import LOADING_TIMES, Worker
+from rankgate.processes.user_code.modules import CodeReference
+from rankgate.processes.user_code.worker import LOADING_TIMES, UserCodeWorker
 
 __all__ = [
     "TIMEOUT",
@@ -54,15 +54,15 @@ def running(mode: Mode) -> Iterator[None]:
 
 def stand_in(checkout: Path, tree: Path) -> None:
     """From now on, code in this checkout of another commit imports from there what it would from the working tree."""
-    Worker.checkouts[checkout] = tree
+    UserCodeWorker.checkouts[checkout] = tree
 
 
 def show_output(allowed: bool) -> None:
     """Whether what workers print or log reaches standard error. It may quote the data, so at first it does not."""
-    Worker.show_output = allowed
+    UserCodeWorker.show_output = allowed
 
 
-class UserCode(Reference):
+class UserCode(CodeReference):
     """`file.py:attr` or `package.module:attr`. What it returns arrives as plain data."""
 
     def __init__(
@@ -100,11 +100,11 @@ class UserCode(Reference):
 
     def newly_opened(self) -> list[Path]:
         """The files and folders that it has read since this was last asked. Only a worker is watched."""
-        return self._host.notes.newly_read() if isinstance(self._host, Worker) else []
+        return self._host.notes.newly_read() if isinstance(self._host, UserCodeWorker) else []
 
     def variables_read(self) -> set[str]:
         """The environment variables that it has asked for by name, up to the last call of `newly_opened`."""
-        return self._host.notes.variables if isinstance(self._host, Worker) else set()
+        return self._host.notes.variables if isinstance(self._host, UserCodeWorker) else set()
 
     def imported_modules(self) -> set[str]:
         """The top-level modules that its import statements name, or that it has loaded, but for its own."""
@@ -113,11 +113,11 @@ class UserCode(Reference):
         return (self.named_modules | loaded) - own - sys.stdlib_module_names
 
     @cached_property
-    def _host(self) -> Host | Worker:
-        reference = Reference(f"{self.module}:{self.attribute}", self.home)
+    def _host(self) -> Host | UserCodeWorker:
+        reference = CodeReference(f"{self.module}:{self.attribute}", self.home)
         _ = reference.file
-        apart = self._mode == "worker" or Worker.redirect_for(self.home)
-        return Worker(reference, self._timeout) if apart else Host(reference)
+        apart = self._mode == "worker" or UserCodeWorker.redirect_for(self.home)
+        return UserCodeWorker(reference, self._timeout) if apart else Host(reference)
 
     @contextmanager
     def _alarm(self, seconds: float) -> Iterator[None]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from rankgate.errors import RankgateError
 from rankgate.processes.user_code.frameworks import Role, adapt, is_factory, takes_two
-from rankgate.processes.user_code.modules import Reference
+from rankgate.processes.user_code.modules import CodeReference
 from rankgate.processes.user_code.plain_data import plain
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ _ASYNC_CALLS = 16
 
 
 class Host:
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: CodeReference) -> None:
         self._reference = reference
         self._function: Callable[..., Any]
         self._modules_before = set(sys.modules)

@@ -26,7 +26,7 @@ _imported: dict[Home, dict[str, ModuleType]] = defaultdict(dict)
 _by_path: WeakSet[ModuleType] = WeakSet()
 
 
-class Reference:
+class CodeReference:
     """`file.py:attr` or `package.module:attr`."""
 
     def __init__(self, reference: str, home: Home) -> None:

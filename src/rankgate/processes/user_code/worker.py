@@ -19,7 +19,7 @@ from rankgate.processes.child import Child
 from rankgate.processes.user_code import worker_main
 from rankgate.processes.user_code.frameworks import Role
 from rankgate.processes.user_code.host import Answer, Loaded, UserCodeError
-from rankgate.processes.user_code.modules import Reference
+from rankgate.processes.user_code.modules import CodeReference
 from rankgate.processes.user_code.watch import Notes
 
 LOADING_TIMES = 6
@@ -32,14 +32,14 @@ class EndedError(UserCodeError):
     """The worker died during a call."""
 
 
-class Worker:
+class UserCodeWorker:
     """Does what a `Host` does, through one in another process."""
 
     show_output = False
     checkouts: ClassVar[dict[Path, Path]] = {}
     """The checkouts of other commits, each with the working tree that it stands in for."""
 
-    def __init__(self, reference: Reference, timeout: float) -> None:
+    def __init__(self, reference: CodeReference, timeout: float) -> None:
         self._name, self._home, self._timeout = (
             f"{reference.module}:{reference.attribute}",
             reference.home,
@@ -115,7 +115,7 @@ class Worker:
             question = pickle.dumps((self._name, self._home, redirect)) + question
         child = self._children[0]
         try:
-            with child.waiting(seconds, echo=Worker.show_output):
+            with child.waiting(seconds, echo=UserCodeWorker.show_output):
                 child.questions.write(question)
                 child.questions.flush()
                 value, error, edited = pickle.load(child.answers)

@@ -16,13 +16,13 @@ def main() -> None:
     from rankgate.errors import RankgateError
     from rankgate.processes.child import end_group, take_over_pipes
     from rankgate.processes.user_code.host import Host, UserCodeError
-    from rankgate.processes.user_code.modules import Reference
+    from rankgate.processes.user_code.modules import CodeReference
     from rankgate.processes.user_code.plain_data import plain
     from rankgate.processes.user_code.watch import start_watching
 
     questions, answers = take_over_pipes()
     name, home, redirect = pickle.load(questions)
-    host, ours, check = Host(reference := Reference(name, home)), os.getpid(), _redirected(redirect)
+    host, ours, check = Host(reference := CodeReference(name, home)), os.getpid(), _redirected(redirect)
     sys.breakpointhook = _no_debugger
     start_watching(os.environ[NOTES])
 

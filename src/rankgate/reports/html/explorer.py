@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from rankgate.commands.report_data import DatasetEvidence, Evidence, Row, Shown
+from rankgate.commands.report_data import DatasetEvidence, ReportData, Shown, SubjectResults
 from rankgate.metrics.measures import Metric
 from rankgate.reports.html import highlights
 
@@ -19,7 +19,7 @@ _CUTS = ((4000, 4000), (2500, 1200), (2000, 600), (1500, 300), (800, 160), (300,
 _NEAR_THE_TOP = 2
 
 
-def index(evidence: Evidence) -> dict[str, Any]:
+def index(evidence: ReportData) -> dict[str, Any]:
     rows = [(row, dataset.name) for dataset in _datasets(evidence) for row in dataset.rows if row.baseline]
     return {
         "first": min(rows, key=lambda each: _loss(each[0]))[1] if rows else None,
@@ -30,7 +30,7 @@ def index(evidence: Evidence) -> dict[str, Any]:
     }
 
 
-def blocks(evidence: Evidence) -> dict[str, str]:
+def blocks(evidence: ReportData) -> dict[str, str]:
     """Gzipped JSON in base64, by element id. A large suite gets shorter passages, to stay a small file."""
     parts = {
         f"block-{number}-{start // BLOCK_QUERIES}": (dataset, names[start : start + BLOCK_QUERIES])
@@ -56,11 +56,11 @@ def blocks(evidence: Evidence) -> dict[str, str]:
     return packed(list(parts), _CUTS[-1])
 
 
-def _datasets(evidence: Evidence) -> list[DatasetEvidence]:
+def _datasets(evidence: ReportData) -> list[DatasetEvidence]:
     return [each for each in evidence.datasets if each.runs]
 
 
-def _loss(row: Row) -> tuple[bool, float]:
+def _loss(row: SubjectResults) -> tuple[bool, float]:
     return not row.failed, min(row.changes.values(), default=0.0)
 
 

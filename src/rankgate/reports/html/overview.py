@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from rankgate.commands.report_data import Evidence
+from rankgate.commands.report_data import ReportData
 from rankgate.gates.baselined import moved
 from rankgate.reports.prose import failures, losses
 from rankgate.reports.prose.facts import sentence
@@ -25,7 +25,7 @@ class Worst(NamedTuple):
     moved: Moved
 
 
-def failure_lines(evidence: Evidence) -> list[str]:
+def failure_lines(evidence: ReportData) -> list[str]:
     """The first line of every cause comes before the second of any, so that no scorer is pushed off the screen."""
     root, only = (
         Path(evidence.root),
@@ -75,7 +75,7 @@ def _loss(who: str, loss: Loss) -> str:
     return f"{who}: {loss.measure}{where.format(some(loss.names))} {figures}"
 
 
-def worst_queries(evidence: Evidence) -> list[Worst]:
+def worst_queries(evidence: ReportData) -> list[Worst]:
     """Across scorers and datasets, on the metric that failed."""
     found = []
     for dataset in evidence.datasets:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from rankgate.commands.history import Step
 from rankgate.commands.leaderboard import Study, study
-from rankgate.commands.report_data import DatasetEvidence, Evidence
+from rankgate.commands.report_data import DatasetEvidence, ReportData
 from rankgate.decisions.decision import Decision
 from rankgate.metrics.measures import Metric
 from rankgate.reports.html import charts, explorer, overview
@@ -35,7 +35,7 @@ Chart = tuple[str, Markup]
 _SAME = 0.00005
 
 
-def render(evidence: Evidence) -> str:
+def render(evidence: ReportData) -> str:
     environment = Environment(
         loader=PackageLoader("rankgate.reports.html", "page"),
         autoescape=True,
@@ -91,14 +91,14 @@ def render(evidence: Evidence) -> str:
     )
 
 
-def _contexts(dataset: DatasetEvidence, evidence: Evidence) -> list[str]:
+def _contexts(dataset: DatasetEvidence, evidence: ReportData) -> list[str]:
     """What reaches the LLM from each pipeline, and from each scorer that drops passages."""
     facts = evidence.record.facts if evidence.record else []
     names = [str(Subject(row.scorer, dataset.source)) for row in dataset.rows]
     return [sentence(each) for each in facts if each.kind == "context" and each.values["name"] in names]
 
 
-def _studies(evidence: Evidence) -> list[Study]:
+def _studies(evidence: ReportData) -> list[Study]:
     """On the answerable queries too, unless all are."""
     differ = any(each.queries["all"] != each.queries["answerable"] for each in evidence.entries)
     return [study(evidence, basis) for basis in BASES[: 1 + differ]] if evidence.entries else []
@@ -117,7 +117,7 @@ def _worse_links(found: Study) -> list[dict[str, str]]:
     ]
 
 
-def _recorded(comparison: Inference, evidence: Evidence) -> Decision | None:
+def _recorded(comparison: Inference, evidence: ReportData) -> Decision | None:
     """The latest decision between the two, which stands in place of a verdict on quality alone."""
     pair = {comparison.incumbent, comparison.challenger}
     about = [
@@ -179,7 +179,7 @@ def _curves(dataset: DatasetEvidence) -> Iterator[Chart]:
         yield "Score by position in the list sent", charts.lines(series, "position", "mean score")
 
 
-def _trends(evidence: Evidence) -> Iterator[Chart]:
+def _trends(evidence: ReportData) -> Iterator[Chart]:
     """Each gated metric that has moved, over the commits that changed a dataset's baselines."""
     for dataset in evidence.datasets:
         keys = {(*dataset.source, slug(row.scorer), "quality"): row.scorer for row in dataset.rows}

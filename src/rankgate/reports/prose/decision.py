@@ -18,7 +18,7 @@ from rankgate.words import queries, some
 _STATE = {True: "holds", False: "is BROKEN", None: "cannot be judged"}
 
 
-class Part(NamedTuple):
+class DecisionPart(NamedTuple):
     title: str
     lines: list[str]
     rows: list[list[str]] = []
@@ -63,13 +63,13 @@ def action(d: Decision) -> str:
     return f"Keep {d.incumbent.name} for now, and decide again with {missing}."
 
 
-def parts(d: Decision) -> Iterator[Part]:
+def parts(d: Decision) -> Iterator[DecisionPart]:
     seen, sides = d.observed, (d.incumbent, d.challenger)
-    yield Part("Why", [*_outcome(d), *evidence(d.quality, _winner(d)), *_guardrails(d)])
+    yield DecisionPart("Why", [*_outcome(d), *evidence(d.quality, _winner(d)), *_guardrails(d)])
     if seen.labelled:
-        yield Part("Quality", [caveat for side in sides for caveat in side.caveats], _quality(d))
+        yield DecisionPart("Quality", [caveat for side in sides for caveat in side.caveats], _quality(d))
     if d.labelling:
-        yield Part("Labels", list(labelling_lines(d.labelling, d.challenger.name)))
+        yield DecisionPart("Labels", list(labelling_lines(d.labelling, d.challenger.name)))
     if seen.slices:
         rows = [
             [
@@ -84,13 +84,13 @@ def parts(d: Decision) -> Iterator[Part]:
         small = [s.name for s in seen.slices if not s.large_enough]
         note = [f"Too small to judge, so they decide nothing: {some(small, 20)}."] if small else []
         header = [str(Metric.parse(d.quality.metric)), "queries", "incumbent", "challenger", "change"]
-        yield Part("Slices", note, [header, *rows])
+        yield DecisionPart("Slices", note, [header, *rows])
     fixed, new = (some(names, 20) or "none" for names in (seen.regressions_fixed, seen.regressions_new))
-    yield Part("Known regressions", [f"Fixed: {fixed}. New: {new}."])
+    yield DecisionPart("Known regressions", [f"Fixed: {fixed}. New: {new}."])
     ratio = [f"The challenger takes {seen.latency} the incumbent's time."] if seen.latency else []
-    yield Part("Latency and cost", [*ratio, *map(_footprint, sides)])
-    yield Part("What this does not settle", list(_open_questions(d)))
-    yield Part("Conditions", list(_conditions(d)))
+    yield DecisionPart("Latency and cost", [*ratio, *map(_footprint, sides)])
+    yield DecisionPart("What this does not settle", list(_open_questions(d)))
+    yield DecisionPart("Conditions", list(_conditions(d)))
 
 
 def _outcome(d: Decision) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rankgate.gates.invariants.outcome import Fault, Outcome
+from rankgate.gates.invariants.outcome import CheckOutcome, Fault
 from rankgate.reports.prose import invariants, losses
 from rankgate.reports.prose.facts import sentence
 from rankgate.reports.prose.moves import moved_queries
@@ -132,6 +132,6 @@ def _fault(fault: Fact, root: Path) -> list[str]:
     if fault.kind == "invariant":
         found = fault.values["fault"]
         lines += invariants.explanation(
-            Outcome(found and Fault.from_plain(found), fault.values["blocked_by"])
+            CheckOutcome(found and Fault.from_plain(found), fault.values["blocked_by"])
         )
     return lines

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import reprlib
 
-from rankgate.gates.invariants.outcome import Outcome
+from rankgate.gates.invariants.outcome import CheckOutcome
 from rankgate.reports.prose.text import wrap
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxlist = 64, 4
 
 
-def status(outcome: Outcome) -> str:
+def status(outcome: CheckOutcome) -> str:
     if outcome.blocked_by:
         return "not run"
     return "FAILED" if outcome.failed else "warning" if outcome.fault else "ok"
 
 
-def explanation(outcome: Outcome) -> list[str]:
+def explanation(outcome: CheckOutcome) -> list[str]:
     if not (fault := outcome.fault):
         return [f"It cannot be judged until {outcome.blocked_by} passes."] if outcome.blocked_by else []
     lines = [wrap(f"{fault.what} {fault.detail}".strip(), "  ")]

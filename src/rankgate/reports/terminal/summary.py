@@ -21,7 +21,7 @@ _CAUSES_SHOWN = 5
 _VERBOSE = (Section.PROBES, Section.WORST, Section.DETAILS)
 
 
-class Part(NamedTuple):
+class SummaryPart(NamedTuple):
     title: str
     section: Section
     lines: list[str]
@@ -83,7 +83,7 @@ def lines_of(record: RunRecord, root: Path, section: Section) -> list[str]:
     return list(dict.fromkeys(line for _, text in said for line in text.splitlines()))
 
 
-def _parts(records: Mapping[Path, RunRecord], *, verbose: bool) -> Iterator[Part]:
+def _parts(records: Mapping[Path, RunRecord], *, verbose: bool) -> Iterator[SummaryPart]:
     tables = {Section.QUALITY: _quality, Section.LATENCY: _latency}
     for section in Section:
         for root, record in sorted(records.items()):
@@ -93,12 +93,12 @@ def _parts(records: Mapping[Path, RunRecord], *, verbose: bool) -> Iterator[Part
                 lines_of(record, root, section),
             )
             if len(rows) > 1 or lines:
-                yield Part(title, section, lines, rows)
+                yield SummaryPart(title, section, lines, rows)
             if section is Section.QUALITY:
                 yield from _leaderboards(record, title.removeprefix(section), verbose=verbose)
 
 
-def _leaderboards(record: RunRecord, where: str, *, verbose: bool) -> Iterator[Part]:
+def _leaderboards(record: RunRecord, where: str, *, verbose: bool) -> Iterator[SummaryPart]:
     """For one dataset, the table of quality says nearly as much."""
     found = entries(record)
     differ = any(each.queries["all"] != each.queries["answerable"] for each in found)
@@ -106,7 +106,9 @@ def _leaderboards(record: RunRecord, where: str, *, verbose: bool) -> Iterator[P
         for board in leaderboards(found, basis):
             if verbose or len(board.queries) > 1:
                 title, header, rows, note, labels = standings(board)
-                yield Part(title + where, Section.QUALITY, [note] if note else [], [header, *rows], labels)
+                yield SummaryPart(
+                    title + where, Section.QUALITY, [note] if note else [], [header, *rows], labels
+                )
 
 
 def _quality(record: RunRecord) -> list[list[str]]:

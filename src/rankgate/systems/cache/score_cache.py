@@ -12,7 +12,7 @@ from itertools import zip_longest
 from threading import Lock
 from typing import NamedTuple
 
-from rankgate.backends.calls import Request, Response, Result
+from rankgate.backends.calls import Request, Response, ScoreResult
 from rankgate.cache import Cache
 from rankgate.files import digest_texts
 from rankgate.systems.cache import usage_per_pair
@@ -45,7 +45,7 @@ class Slots(NamedTuple):
         return cls(request, digest_texts([query, *docs]), [str(position) for position in range(len(docs))])
 
 
-class _Row(NamedTuple):
+class _CachedScore(NamedTuple):
     score: float
     probability: float | None
     extra: str | None
@@ -68,19 +68,19 @@ class Scores:
         self._db, self._key, self._scorer = db, key, scorer
         select = "SELECT document, score, probability, extra, made FROM scores WHERE scorer = ? AND query = ?"
         self.known = {
-            query: {row[0]: _Row._make(row[1:]) for row in db.execute(select, (key, query))}
+            query: {row[0]: _CachedScore._make(row[1:]) for row in db.execute(select, (key, query))}
             for query in {slot.query for slot in slots}
         }
         self.reads: dict[str, str] = dict(db.execute("SELECT name, hash FROM reads WHERE scorer = ?", (key,)))
         """The files that the user's code read while it made these scores, each with its hash then."""
 
-    def get(self, position: int, slots: Slots) -> Result | None:
+    def get(self, position: int, slots: Slots) -> ScoreResult | None:
         known = self.known[slots.query]
         if not all(document in known for document in slots.documents):
             return None
         rows = [known[document] for document in slots.documents]
         probabilities = [row.probability for row in rows if row.probability is not None]
-        result = Result(position, [row.score for row in rows], probabilities or None)
+        result = ScoreResult(position, [row.score for row in rows], probabilities or None)
         if not any(row.extra for row in rows):
             return result
         extras = [json.loads(row.extra or "[[{}, {}, false], null, null]") for row in rows]
@@ -94,13 +94,13 @@ class Scores:
         now, rows = time.time(), (self.known[each.query].get(doc) for each in slots for doc in each.documents)
         return [now - row.made for row in rows if row]
 
-    def put(self, slots: Slots, result: Result) -> None:
+    def put(self, slots: Slots, result: ScoreResult) -> None:
         extras: Sequence[str] = ()
         if result.usage or result.signals:
             split = usage_per_pair.split(result.usage or {}, self._scorer, slots.request)
             extras = [json.dumps([share, result.signals, result.model]) for share in split]
         now, columns = int(time.time()), zip_longest(result.scores, result.probabilities or (), extras)
-        rows = {doc: _Row(*values, now) for doc, values in zip(slots.documents, columns, strict=True)}
+        rows = {doc: _CachedScore(*values, now) for doc, values in zip(slots.documents, columns, strict=True)}
         self.known[slots.query] |= rows
         with self._db:
             self._db.executemany(

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from rankgate.backends.calls import DROPPED, Request, Result
+from rankgate.backends.calls import DROPPED, Request, ScoreResult
 from rankgate.backends.price import Meter
 from rankgate.runs import best_first
 
 KEEP = 8
 
-Step: TypeAlias = Callable[[Sequence[Request]], Iterable[Result]]
+Step: TypeAlias = Callable[[Sequence[Request]], Iterable[ScoreResult]]
 """Answers each request, in any order, with scores from 0 to 1."""
 
 
-def cascade(first: Step, second: Step, requests: Sequence[Request], keep: int = KEEP) -> Iterator[Result]:
+def cascade(
+    first: Step, second: Step, requests: Sequence[Request], keep: int = KEEP
+) -> Iterator[ScoreResult]:
     """The kept passages get 1 plus their second score, which puts them above all of the others."""
     cheap = {result.position: result for result in first(requests)}
     rows = (cheap[position].scores for position in range(len(requests)))
@@ -28,4 +30,4 @@ def cascade(first: Step, second: Step, requests: Sequence[Request], keep: int = 
             scores[index] = 1 + score
         for step in (cheap[position], costly):
             meter.add(step.usage or {})
-        yield Result(position, scores, usage=meter.total or None, model=costly.model)
+        yield ScoreResult(position, scores, usage=meter.total or None, model=costly.model)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.backends.questions import RUBRIC, YES_NO, Answer, Ask, Form, Prompt, Question
 from rankgate.systems.judges.cascade import cascade
 
@@ -38,16 +38,16 @@ def _shares(answer: Answer) -> dict[str, float]:
     return answer.probabilities
 
 
-def _pair(ask: Ask, query: str, docs: Sequence[str]) -> Result:
+def _pair(ask: Ask, query: str, docs: Sequence[str]) -> ScoreResult:
     answers = ask([Prompt(query, doc, {"answer": _holds("the passage")}) for doc in docs])
-    return Result(0, [each["answer"].value for each in answers])
+    return ScoreResult(0, [each["answer"].value for each in answers])
 
 
-def _each(question: Callable[[str], Question]) -> Callable[[Ask, str, Sequence[str]], Result]:
-    def strategy(ask: Ask, query: str, docs: Sequence[str]) -> Result:
+def _each(question: Callable[[str], Question]) -> Callable[[Ask, str, Sequence[str]], ScoreResult]:
+    def strategy(ask: Ask, query: str, docs: Sequence[str]) -> ScoreResult:
         passages = _labelled(docs)
         (answers,) = ask([Prompt(query, passages, {name: question(f"passage {name}") for name in passages})])
-        return Result(0, [answers[name].value for name in passages])
+        return ScoreResult(0, [answers[name].value for name in passages])
 
     return strategy
 
@@ -73,13 +73,13 @@ def _final(
     return shares, signals | {"pick": -1 if pick == _NONE else everyone.index(pick)}
 
 
-def _choice(ask: Ask, query: str, docs: Sequence[str]) -> Result:
+def _choice(ask: Ask, query: str, docs: Sequence[str]) -> ScoreResult:
     passages = _labelled(docs)
     shares, signals = _final(ask, query, passages, list(passages))
-    return Result(0, [shares[name] for name in passages], signals=signals)
+    return ScoreResult(0, [shares[name] for name in passages], signals=signals)
 
 
-def _duel(ask: Ask, query: str, docs: Sequence[str]) -> Result:
+def _duel(ask: Ask, query: str, docs: Sequence[str]) -> ScoreResult:
     passages = _labelled(docs[:_DUELLISTS])
     duels = {f"{a}_{b}": _best_of([a, b], or_none=False) for a, b in combinations(passages, 2)}
     totals = dict.fromkeys(passages, 0.0)
@@ -87,10 +87,12 @@ def _duel(ask: Ask, query: str, docs: Sequence[str]) -> Result:
         first, second = duels[name].options
         totals[first] += _shares(answer)[first]
         totals[second] += 1 - _shares(answer)[first]
-    return Result(0, [*totals.values(), *(-float(rank) for rank in range(len(passages) + 1, len(docs) + 1))])
+    return ScoreResult(
+        0, [*totals.values(), *(-float(rank) for rank in range(len(passages) + 1, len(docs) + 1))]
+    )
 
 
-def _tournament(ask: Ask, query: str, docs: Sequence[str]) -> Result:
+def _tournament(ask: Ask, query: str, docs: Sequence[str]) -> ScoreResult:
     passages = _labelled(docs)
     names = list(passages)
     groups = {
@@ -102,12 +104,12 @@ def _tournament(ask: Ask, query: str, docs: Sequence[str]) -> Result:
     scores = {name: _shares(answers[group])[name] for group, members in groups.items() for name in members}
     winners = [max(members, key=scores.__getitem__) for members in groups.values()]
     shares, signals = _final(ask, query, {name: passages[name] for name in winners}, names)
-    return Result(
+    return ScoreResult(
         0, [1 + shares[name] if name in winners else scores[name] for name in names], signals=signals
     )
 
 
-def _cascade(ask: Ask, query: str, docs: Sequence[str]) -> Result:
+def _cascade(ask: Ask, query: str, docs: Sequence[str]) -> ScoreResult:
     (result,) = cascade(
         lambda asked: [_list(ask, query, asked[0].docs)],
         lambda asked: [_pair(ask, query, asked[0].docs)],
@@ -118,14 +120,14 @@ def _cascade(ask: Ask, query: str, docs: Sequence[str]) -> Result:
 
 @dataclass(frozen=True)
 class Strategy:
-    forward: Callable[[Ask, str, Sequence[str]], Result]
+    forward: Callable[[Ask, str, Sequence[str]], ScoreResult]
     forms: frozenset[Form]
     low: float = 0.0
     high: float = 1.0
     reads: int | None = None
     """How many passages the judge sees, if not all."""
 
-    def score(self, ask: Ask, query: str, docs: Sequence[str], *, reverse: bool) -> Result:
+    def score(self, ask: Ask, query: str, docs: Sequence[str], *, reverse: bool) -> ScoreResult:
         """Reversed, the same passages are sent last first and labelled afresh; scores come back in input order."""
         if not reverse:
             return self.forward(ask, query, docs)

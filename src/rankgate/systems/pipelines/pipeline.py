@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rankgate.backends.calls import QueryFailedError, Request, Result, Retrieved
+from rankgate.backends.calls import QueryFailedError, Request, Retrieved, ScoreResult
 from rankgate.data.candidates import CandidateList, Candidates
 from rankgate.errors import RankgateError
 from rankgate.runs import Ranking
@@ -29,7 +29,7 @@ class Retriever(Scorer):
     retrieves = True
     noun = "pipeline"
 
-    def results(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def results(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         if requests:
             self.load()
             for result in self.run(requests):
@@ -39,7 +39,7 @@ class Retriever(Scorer):
         (result,) = self.results([Request(query, ())])
         return result.passages or []
 
-    def answer(self, query: str, docs: Sequence[str]) -> Result:
+    def answer(self, query: str, docs: Sequence[str]) -> ScoreResult:
         raise RankgateError(f"'{self.name}' is a pipeline, so it scores no documents", "Name a scorer.")
 
     def rank_lists(self, candidates: Candidates, score: Score) -> Output:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from rankgate.backends.calls import QueryFailedError, Request, Result, Retrieved
+from rankgate.backends.calls import QueryFailedError, Request, Retrieved, ScoreResult
 from rankgate.errors import RankgateError
 from rankgate.processes.user_code import UserCodeError
 from rankgate.systems.pipelines.pipeline import Retriever, refuse_scorers_keys
@@ -44,13 +44,13 @@ class Pipeline(Retriever, Code):
         """It is never cached. A recording is held to these, and to the files that it was seen to read."""
         return None if fetch else super().dependencies(fetch=False)
 
-    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         failed: dict[int, QueryFailedError] = {}
         calls = [(request.query,) for request in requests]
         with closing(self.code.call_each(calls, self.settings.concurrency)) as answers:
             for position, returned in answers:
                 try:
-                    yield Result(position, [], passages=_passages(returned))
+                    yield ScoreResult(position, [], passages=_passages(returned))
                 except QueryFailedError as error:
                     failed[position] = error
                     if len(failed) >= _HOPELESS:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from rankgate.backends.calls import Request, Result, Retrieved
+from rankgate.backends.calls import Request, Retrieved, ScoreResult
 from rankgate.backends.http.dialect import ReplyPath, ReplyPaths, fill, placeholders
 from rankgate.systems.pipelines.pipeline import Retriever, refuse_scorers_keys
 from rankgate.systems.pipelines.returned import retrieved
@@ -57,9 +57,9 @@ class Search(Retriever, Remote):
     def calls_for(self, request: Request) -> tuple[int, int]:
         return 1, len(request.query)
 
-    def ask(self, request: Request, post: Post) -> Result:
+    def ask(self, request: Request, post: Post) -> ScoreResult:
         (passages,) = post([(fill(self.settings.args, request.query), self.settings.reply.passages)])
-        return Result(0, [], passages=passages)
+        return ScoreResult(0, [], passages=passages)
 
 
 def _joined(value: Any) -> Any:

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.errors import RankgateError
 from rankgate.stored import Format, LaterVersionError, Plain
 from rankgate.systems.recording.origin import Origin
-from rankgate.systems.recording.rows import Row, reader, rows_of
+from rankgate.systems.recording.rows import RecordedRow, reader, rows_of
 from rankgate.systems.runner import Runner
 from rankgate.words import queries, some
 
@@ -26,7 +26,7 @@ def _from_version_1(header: Plain, rows: list[Plain]) -> tuple[Plain, list[Plain
     return header | {"cut_by_default": True}, rows
 
 
-_FORMAT = Format("rankgate scores", Origin, Row, {1: _from_version_1}, spaced=True)
+_FORMAT = Format("rankgate scores", Origin, RecordedRow, {1: _from_version_1}, spaced=True)
 
 
 class Recording:
@@ -36,11 +36,11 @@ class Recording:
         """`command` is what the user would type to record it."""
         self.path, self._runner, self._scorer = path, runner, runner.scorer
         self._remedy = f"Record it where it can run: `{command}`, then commit {path.name}."
-        self._rows: dict[tuple[str, str], Row] | None = None
+        self._rows: dict[tuple[str, str], RecordedRow] | None = None
         self._reads: dict[str, str] = {}
         self._timings: dict[str, Any] | None = None
 
-    def replay(self, requests: Sequence[Request]) -> list[Result]:
+    def replay(self, requests: Sequence[Request]) -> list[ScoreResult]:
         """The recorded results. Fails if they are not those of this scorer on these texts."""
         if not self.path.exists():
             raise self._missing("is a recorded scorer with no scores yet", requests)
@@ -53,7 +53,9 @@ class Recording:
             raise self._missing(f"has no recorded {lacks} for {queries(len(missing))}: {names}", missing)
         return _numbered(found)
 
-    def record(self, requests: Sequence[Request], runner: Runner | None = None) -> tuple[list[Result], str]:
+    def record(
+        self, requests: Sequence[Request], runner: Runner | None = None
+    ) -> tuple[list[ScoreResult], str]:
         """The results, and the file's new text: the rows of this call and of earlier ones, and no older rows."""
         runner = runner or self._runner
         if not all(part.watched for part in runner.scorer.leaves().values()):
@@ -101,7 +103,7 @@ class Recording:
         return self._stored[0].absent_packages(self._scorer)
 
     @cached_property
-    def _sides(self) -> list[tuple[Origin, list[Row], list[str]]]:
+    def _sides(self) -> list[tuple[Origin, list[RecordedRow], list[str]]]:
         """Each header that merges have left in the file, with its rows and how today's scorer differs from it."""
         sides = _FORMAT.read_merged(self.path)
         rows = [row for _, each in sides for row in each]
@@ -111,7 +113,7 @@ class Recording:
         ]
 
     @property
-    def _stored(self) -> tuple[Origin, list[Row]]:
+    def _stored(self) -> tuple[Origin, list[RecordedRow]]:
         origin, rows, changes = min(self._sides, key=lambda side: len(side[2]))
         if changes:
             cause = f"'{self._scorer.name}' has changed since its scores were recorded ({some(changes)})"
@@ -119,7 +121,7 @@ class Recording:
         return origin, rows
 
     @cached_property
-    def _still_valid(self) -> tuple[Origin | None, list[Row]]:
+    def _still_valid(self) -> tuple[Origin | None, list[RecordedRow]]:
         """What a new text may keep. A damaged file is replaced, but never one from a later release."""
         try:
             return self._stored
@@ -136,7 +138,7 @@ class Recording:
         rows = {(row.query, row.hash): row for row in old if not row.timings}
         if self._rows is not None or not origin:
             origin, rows = self._origin(), self._rows or {}
-        timings = [Row(timings=self.timings)] if self.timings else []
+        timings = [RecordedRow(timings=self.timings)] if self.timings else []
         every = [*timings, *(rows[key] for key in sorted(rows))]
         return _FORMAT.text(origin, (row.model_copy(update={"stamp": origin.stamp}) for row in every))
 
@@ -146,5 +148,5 @@ class Recording:
         return error
 
 
-def _numbered(results: Iterable[Result | None]) -> list[Result]:
+def _numbered(results: Iterable[ScoreResult | None]) -> list[ScoreResult]:
     return [result._replace(position=position) for position, result in enumerate(results) if result]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rankgate.backends.calls import Request, Result, Retrieved, spelled, unspelled
+from rankgate.backends.calls import Request, Retrieved, ScoreResult, spelled, unspelled
 from rankgate.data.labels import Label
 from rankgate.files import digest_texts
 from rankgate.stored import Record
@@ -14,7 +14,7 @@ from rankgate.systems.pipelines.returned import Asked, Context, contexts, labels
 from rankgate.systems.scorer import Scorer
 
 
-class Row(Record):
+class RecordedRow(Record):
     """One query's result, or else the timings. It holds no query and no passage."""
 
     query: str = ""
@@ -39,13 +39,13 @@ class Row(Record):
     timings: dict[str, Any] | None = None
 
 
-def rows_of(scorer: Scorer, requests: Sequence[Request], results: Sequence[Result]) -> list[Row]:
+def rows_of(scorer: Scorer, requests: Sequence[Request], results: Sequence[ScoreResult]) -> list[RecordedRow]:
     if not scorer.retrieves:
         return [_scores(scorer, ask, result) for ask, result in zip(requests, results, strict=True)]
     queries = [ask.labelled for ask in requests if isinstance(ask, Asked)]
     found = contexts(queries, [result.passages or () for result in results])
     return [
-        Row(
+        RecordedRow(
             query=query.id,
             hash=digest_texts([query.text]),
             passages=[(key, passages[key].characters, passages[key].hash) for key in listed],
@@ -58,13 +58,15 @@ def rows_of(scorer: Scorer, requests: Sequence[Request], results: Sequence[Resul
     ]
 
 
-def reader(scorer: Scorer, rows: Sequence[Row], cut: int | None) -> Callable[[Request], Result | None]:
+def reader(
+    scorer: Scorer, rows: Sequence[RecordedRow], cut: int | None
+) -> Callable[[Request], ScoreResult | None]:
     """What answers a request from these rows, if they hold it. `cut` is the one that they were made with."""
-    by_list: dict[object, Row] = {}
+    by_list: dict[object, RecordedRow] = {}
     for row in rows:
         by_list |= {("unordered", row.unordered): row, row.hash: row, (row.query, row.hash): row}
 
-    def read(ask: Request) -> Result | None:
+    def read(ask: Request) -> ScoreResult | None:
         docs = [doc[:cut] for doc in ask.docs]
         exact = digest_texts([ask.query, *docs])
         found = by_list.get((ask.name, exact)) or by_list.get(exact)
@@ -77,15 +79,17 @@ def reader(scorer: Scorer, rows: Sequence[Row], cut: int | None) -> Callable[[Re
         if found.fields and found.fields != _fields_hash(ask, docs, found):
             return None
         probabilities = unspelled(found.probabilities) if found.probabilities else None
-        result = Result(0, unspelled(found.scores), probabilities, found.usage, found.model, found.signals)
+        result = ScoreResult(
+            0, unspelled(found.scores), probabilities, found.usage, found.model, found.signals
+        )
         return _reordered(result, _sorting(_order(ask, docs, found))) if found.unordered else result
 
     return read
 
 
-def _scores(scorer: Scorer, ask: Request, result: Result) -> Row:
+def _scores(scorer: Scorer, ask: Request, result: ScoreResult) -> RecordedRow:
     docs = scorer.cut(ask.docs)
-    row = Row(
+    row = RecordedRow(
         query=ask.name,
         hash=digest_texts([ask.query, *docs]),
         unordered=digest_texts([ask.query, *sorted(docs)]) if scorer.traits.pointwise else None,
@@ -104,7 +108,7 @@ def _scores(scorer: Scorer, ask: Request, result: Result) -> Row:
     )
 
 
-def _returned(row: Row, ask: Asked) -> Result:
+def _returned(row: RecordedRow, ask: Asked) -> ScoreResult:
     listed = [
         Retrieved(f"[recorded: {size:,} characters, hash {text}]", key, {}, size, text)
         for key, size, text in row.passages
@@ -112,10 +116,10 @@ def _returned(row: Row, ask: Asked) -> Result:
     keys = [key for key, _, _ in row.passages]
     labels = ask.labelled.labels._replace(grades=row.grades, targets=[Label(*each) for each in row.targets])
     context = Context(keys, dict(zip(keys, listed, strict=True)), labels)
-    return Result(0, [], usage=row.usage, passages=listed, context=context)
+    return ScoreResult(0, [], usage=row.usage, passages=listed, context=context)
 
 
-def _order(ask: Request, docs: Sequence[str], row: Row) -> Sequence[int]:
+def _order(ask: Request, docs: Sequence[str], row: RecordedRow) -> Sequence[int]:
     """The order in which the row holds the documents."""
     if not row.unordered:
         return range(len(docs))
@@ -124,7 +128,7 @@ def _order(ask: Request, docs: Sequence[str], row: Row) -> Sequence[int]:
     )
 
 
-def _fields_hash(ask: Request, docs: Sequence[str], row: Row) -> str:
+def _fields_hash(ask: Request, docs: Sequence[str], row: RecordedRow) -> str:
     return digest_texts(fields_text(ask.docs[index]) for index in _order(ask, docs, row))
 
 
@@ -133,6 +137,6 @@ def _sorting(items: Sequence[Any]) -> list[int]:
     return sorted(range(len(items)), key=items.__getitem__)
 
 
-def _reordered(result: Result, order: Sequence[int]) -> Result:
+def _reordered(result: ScoreResult, order: Sequence[int]) -> ScoreResult:
     probabilities = result.probabilities and [result.probabilities[index] for index in order]
     return result._replace(scores=[result.scores[index] for index in order], probabilities=probabilities)

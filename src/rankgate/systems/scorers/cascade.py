@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from pydantic import PositiveInt, PrivateAttr
 
-from rankgate.backends.calls import DROPPED, Request, Result
+from rankgate.backends.calls import DROPPED, Request, ScoreResult
 from rankgate.backends.price import cost_of
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
@@ -79,7 +79,7 @@ class Cascade(Scorer):
             filter(None, [self.parts["first"].forecast(requests), self.parts["second"].forecast(kept)])
         )
 
-    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         first, second = (partial(_step, part) for part in self.parts.values())
         for start in range(0, len(requests), _WINDOW):
             for result in cascade(first, second, requests[start : start + _WINDOW], self.settings.keep):
@@ -105,7 +105,7 @@ class Cascade(Scorer):
         return part.scorer
 
 
-def _step(part: Scorer, requests: Sequence[Request]) -> Iterator[Result]:
+def _step(part: Scorer, requests: Sequence[Request]) -> Iterator[ScoreResult]:
     """A part's results, each with its cost at that part's own price."""
     for result in part.results(requests):
         cost = cost_of(result.usage, part.settings.price)
@@ -114,7 +114,7 @@ def _step(part: Scorer, requests: Sequence[Request]) -> Iterator[Result]:
         yield result._replace(scores=[score if i in kept else DROPPED for i, score in scores], usage=usage)
 
 
-def _in_unit_range(part: Scorer, result: Result) -> Sequence[float]:
+def _in_unit_range(part: Scorer, result: ScoreResult) -> Sequence[float]:
     """Keeps the order and, unlike a sigmoid, never rounds large logits into ties."""
     if result.probabilities in (None, result.scores) and (part.traits.low, part.traits.high) == (0, 1):
         return result.scores

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import PositiveInt, model_validator
 
-from rankgate.backends.calls import QueryFailedError, Request, Result
+from rankgate.backends.calls import QueryFailedError, Request, ScoreResult
 from rankgate.backends.http.dialect import ReplyPath, ReplyPaths, fill, placeholders
 from rankgate.systems.scorer import Traits
 from rankgate.systems.scorers.remote import Call, Post, Remote, RemoteSettings
@@ -114,7 +114,7 @@ class Endpoint(Remote):
         size = sum(len(request.query) + len(doc) for doc in request.docs)
         return math.ceil(len(request.docs) / self._most(request)), size
 
-    def ask(self, request: Request, post: Post) -> Result:
+    def ask(self, request: Request, post: Post) -> ScoreResult:
         most, docs = self._most(request), list(request.docs)
         if len(docs) > most and not self.traits.pointwise:
             raise QueryFailedError(
@@ -124,7 +124,7 @@ class Endpoint(Remote):
             [self._call(request.query, docs[start : start + most]) for start in range(0, len(docs), most)]
         )
         scores = [score for part in parts for score in part]
-        return Result(0, scores, scores if self.settings.probabilities else None)
+        return ScoreResult(0, scores, scores if self.settings.probabilities else None)
 
     def _most(self, request: Request) -> int:
         return self.settings.max_documents or self.dialect.most_documents or len(request.docs) or 1

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import model_validator
 
-from rankgate.backends.calls import QueryFailedError, Request, Result
+from rankgate.backends.calls import QueryFailedError, Request, ScoreResult
 from rankgate.backends.checkpoints.checkpoint import needs_local_extra
 from rankgate.backends.local.settings import NOISE
 from rankgate.backends.price import Meter
@@ -31,7 +31,7 @@ class JudgedSettings(ScorerSettings):
     reversed: bool = False
 
 
-class Judged(Scorer):
+class JudgedScorer(Scorer):
     settings: JudgedSettings
     engine = (
         "systems/judges/*.py",
@@ -53,7 +53,7 @@ class Judged(Scorer):
             confidence=name in ("choice", "tournament"),
         )
 
-    def judge(self, ask: Ask, request: Request) -> Result:
+    def judge(self, ask: Ask, request: Request) -> ScoreResult:
         strategy = STRATEGIES[self.settings.strategy]
         result = strategy.score(ask, request.query, request.docs, reverse=self.settings.reversed)
         return result._replace(probabilities=result.scores if self.traits.probabilities else None)
@@ -63,7 +63,7 @@ class RemoteJudgeSettings(JudgedSettings, RemoteSettings):
     transport = RemoteSettings.transport
 
 
-class RemoteJudge(Judged, Remote):
+class RemoteJudge(JudgedScorer, Remote):
     settings: RemoteJudgeSettings
 
     def poster(self, query: str, meter: Meter) -> Post:
@@ -110,7 +110,7 @@ class Jev(RemoteJudge):
         """Its answers have two decimals, and the same call has been seen to move by 0.15."""
         return self.judged_traits(0.15)
 
-    def ask(self, request: Request, post: Post) -> Result:
+    def ask(self, request: Request, post: Post) -> ScoreResult:
         return self.judge(partial(jev.ask, post, self.settings.model), request)
 
 
@@ -160,7 +160,7 @@ class Chat(RemoteJudge):
     def calls_per(self, prompt: Prompt) -> int:
         return 1 if self.settings.answers == "json" else len(prompt.questions)
 
-    def ask(self, request: Request, post: Post) -> Result:
+    def ask(self, request: Request, post: Post) -> ScoreResult:
         ask = chat.ask_json if self.settings.answers == "json" else chat.ask_first_token
         return self.judge(partial(ask, post, self.settings.chat_model), request)
 
@@ -169,7 +169,7 @@ class LocalJudgeSettings(JudgedSettings, CheckpointSettings):
     operational = CheckpointSettings.operational
 
 
-class LocalJudge(Judged, Checkpointed):
+class LocalJudge(JudgedScorer, Checkpointed):
     settings_type = LocalJudgeSettings
     settings: LocalJudgeSettings
 
@@ -186,7 +186,7 @@ class LocalJudge(Judged, Checkpointed):
     def load(self) -> None:
         _ = self.model
 
-    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         for position, request in enumerate(requests):
             try:
                 yield self.judge(self.model, request)._replace(position=position)

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.backends.checkpoints.checkpoint import Checkpoint, needs_local_extra
 from rankgate.backends.checkpoints.family import Family, check_own_code, identify
 from rankgate.backends.checkpoints.hub import NotOnDiskError
@@ -126,10 +126,10 @@ class Pretrained(Checkpointed):
             from rankgate.backends.local.late_interaction import LateInteraction
 
             return LateInteraction(folder, settings)
-        from rankgate.backends.local.prompted import MonoT5, MxbaiRerankV2, Qwen3Reranker
+        from rankgate.backends.local.prompted import MonoT5Model, MxbaiRerankV2, Qwen3Reranker
 
         if family is Family.MONOT5:
-            return MonoT5(folder, settings)
+            return MonoT5Model(folder, settings)
         prompted = Qwen3Reranker if family is Family.QWEN3 else MxbaiRerankV2
         return prompted(folder, settings, getattr(settings, "instruction", None))
 
@@ -166,7 +166,7 @@ class Pretrained(Checkpointed):
     def code_path(self) -> str:
         return "stock" if self.stock else "rankgate"
 
-    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         """Ranks by the logit, because a probability saturates."""
         from rankgate.backends.local.schedule import score_in_order, score_together
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
-from rankgate.backends.calls import DROPPED, Doc, Request, Result, fields_of, unspelled
+from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult, fields_of, unspelled
 from rankgate.processes.user_code import UserCodeError
 from rankgate.systems.noise import ARITHMETIC
 from rankgate.systems.scorer import Traits
@@ -37,10 +37,10 @@ class PythonScorer(Code):
         pointwise = settings.pointwise and not ("function" in vars(self) and self.code.loaded.listwise)
         return Traits(pointwise, low, high, settings.probabilities, self.noise(ARITHMETIC))
 
-    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         for position, request in enumerate(requests):
             scores = self.call(request, list(request.docs))
-            yield Result(position, scores, scores if self.settings.probabilities else None)
+            yield ScoreResult(position, scores, scores if self.settings.probabilities else None)
 
     def call(self, request: Request, docs: list[str]) -> list[float]:
         """If the user's function edits its list, `docs` shows that afterwards."""

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from rankgate.backends.calls import QueryFailedError, Request, Result
+from rankgate.backends.calls import QueryFailedError, Request, ScoreResult
 from rankgate.backends.http.keys import VARIABLE, headers_for, is_vendor, variables_in
 from rankgate.backends.http.settings import ClientSettings
 from rankgate.backends.http.usage import estimated_usage
@@ -56,7 +56,7 @@ class Remote(Scorer):
     def url(self) -> str: ...
 
     @abstractmethod
-    def ask(self, request: Request, post: Post) -> Result:
+    def ask(self, request: Request, post: Post) -> ScoreResult:
         """Score one query."""
 
     @abstractmethod
@@ -114,8 +114,8 @@ class Remote(Scorer):
 
         return post
 
-    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
-        def one(position: int) -> Result:
+    def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
+        def one(position: int) -> ScoreResult:
             request, meter = requests[position], Meter()
             result = self.ask(request, self.poster(request.query, meter))
             return result._replace(position=position, usage=meter.total, model=meter.model)

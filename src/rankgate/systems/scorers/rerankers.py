@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, JsonValue
 
-from rankgate.backends.calls import Request, Result
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.backends.checkpoints.checkpoint import Checkpoint, needs_local_extra
 from rankgate.backends.checkpoints.hub import NotOnDiskError
 from rankgate.backends.http.keys import read_key, valid_variable
@@ -96,7 +96,7 @@ class Rerankers(Scorer):
             raise RankgateError(cause, remedy)
         return ranker
 
-    def run(self, requests: Sequence[Request]) -> Iterator[Result]:
+    def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         # The library's own score() reads a pair as two separate texts, so only rank() is used.
         for position, request in enumerate(requests):
             try:
@@ -108,7 +108,7 @@ class Rerankers(Scorer):
                 }
             except Exception as error:
                 raise self.fault(request, "failed", "Check `model_type`.", self._describe(error)) from None
-            yield Result(position, [scores[index] for index in ids if index in scores])
+            yield ScoreResult(position, [scores[index] for index in ids if index in scores])
 
     @property
     def _key(self) -> str:

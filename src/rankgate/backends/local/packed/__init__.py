@@ -15,7 +15,7 @@ from rankgate.backends.local.batching import token_budget
 from rankgate.backends.local.packed.bert import Bert
 from rankgate.backends.local.packed.decoder import Decoder
 from rankgate.backends.local.packed.modernbert import ModernBert
-from rankgate.backends.local.packed.row import Pooling, Row
+from rankgate.backends.local.packed.row import PackedRow, Pooling
 from rankgate.backends.local.tokens import Encoded
 
 Head = Callable[[torch.Tensor], torch.Tensor]
@@ -58,7 +58,7 @@ class Packed:
 
     @torch.inference_mode()
     def __call__(self, batch: Sequence[Encoded]) -> list[float]:
-        row = Row(batch, self._device, self._pooling, causal=self._causal)
+        row = PackedRow(batch, self._device, self._pooling, causal=self._causal)
         return relevance(self._head(self._body(row)))
 
 

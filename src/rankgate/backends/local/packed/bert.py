@@ -9,7 +9,7 @@ import torch
 
 from rankgate.backends.local.packed.attention import attend
 from rankgate.backends.local.packed.linear import Linear
-from rankgate.backends.local.packed.row import Row, Spans, upload
+from rankgate.backends.local.packed.row import PackedRow, Spans, upload
 
 
 class Bert:
@@ -19,7 +19,7 @@ class Bert:
         self._last = model.encoder.layer[-1].attention.self
         self._last_rest = _Rest(model.encoder.layer[-1], model.config)
 
-    def __call__(self, row: Row) -> torch.Tensor:
+    def __call__(self, row: PackedRow) -> torch.Tensor:
         ids, positions = row.columns["input_ids"], row.positions
         if (padding := self._model.embeddings.position_embeddings.padding_idx) is not None:
             # RoBERTa's family counts from after the padding index, and skips a padding token typed in the text.
@@ -48,7 +48,7 @@ class _Attention:
             own.num_attention_heads,
         )
 
-    def __call__(self, x: torch.Tensor, row: Row) -> torch.Tensor:
+    def __call__(self, x: torch.Tensor, row: PackedRow) -> torch.Tensor:
         query, key, value = self._project(x).view(len(x), 3, self._heads, -1).unbind(1)
         return attend(query, key, value, row.own, row.own)
 

@@ -9,7 +9,7 @@ from torch.nn.functional import rms_norm
 
 from rankgate.backends.local.packed.attention import attend, rotate
 from rankgate.backends.local.packed.linear import Linear
-from rankgate.backends.local.packed.row import Row, upload
+from rankgate.backends.local.packed.row import PackedRow, upload
 
 
 class Decoder:
@@ -17,7 +17,7 @@ class Decoder:
         self._model = model
         self._layers = [_Layer(layer, last=layer is model.layers[-1]) for layer in model.layers]
 
-    def __call__(self, row: Row) -> torch.Tensor:
+    def __call__(self, row: PackedRow) -> torch.Tensor:
         x = self._model.embed_tokens(upload(row.columns["input_ids"], row.device))
         cos, sin = (
             each[0, :, None] for each in self._model.rotary_emb(x, upload(row.positions, row.device)[None])
@@ -35,7 +35,7 @@ class _Layer:
         )
         self._gate, self._up, self._down = map(Linear, (mlp.gate_proj, mlp.up_proj, mlp.down_proj))
 
-    def __call__(self, x: torch.Tensor, row: Row, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
+    def __call__(self, x: torch.Tensor, row: PackedRow, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
         layer, own, asking = self._layer, self._layer.self_attn, row.own
         hidden, heads = _normalise(x, layer.input_layernorm), (-1, own.head_dim)
         key = rotate(

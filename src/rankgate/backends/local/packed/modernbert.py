@@ -8,7 +8,7 @@ import torch
 
 from rankgate.backends.local.packed.attention import Nearby, attend, rotate
 from rankgate.backends.local.packed.linear import Linear
-from rankgate.backends.local.packed.row import Row, upload
+from rankgate.backends.local.packed.row import PackedRow, upload
 
 
 class ModernBert:
@@ -22,7 +22,7 @@ class ModernBert:
             for layer in model.layers
         ]
 
-    def __call__(self, row: Row) -> torch.Tensor:
+    def __call__(self, row: PackedRow) -> torch.Tensor:
         model, config = self._model, self._model.config
         x = model.embeddings(input_ids=upload(row.columns["input_ids"], row.device))
         positions = upload(row.positions, row.device)[None]

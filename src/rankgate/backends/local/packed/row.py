@@ -30,7 +30,7 @@ class Spans:
         return upload(self.edges.astype(np.int32), self._device)
 
 
-class Row:
+class PackedRow:
     """A causal model's tokens never see what follows them, so a start that pairs share is in the row once."""
 
     def __init__(
