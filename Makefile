@@ -50,23 +50,23 @@ bench-gpu: .venv/installed
 	$(BIN)/python benchmarks/gpu.py $(DATA)
 
 # The lowest versions that pyproject.toml declares, on tests that need no torch and no vendor's client.
-LOWEST := eval users_files datasets named_datasets layouts quotes dialects stored_formats
+LOWEST := tests/data tests/commands/test_eval.py tests/backends/test_dialects.py tests/store/test_stored_formats.py
 lowest:
 	$(PYTHON) -m venv --clear .venv/lowest
 	.venv/lowest/bin/python -m pip install --quiet uv
 	.venv/lowest/bin/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[datasets]"
-	.venv/lowest/bin/pytest $(LOWEST:%=tests/test_%.py) -k "not client" $(ARGS) \
-		"tests/test_docs.py::test_examples[report.md]" "tests/test_docs.py::test_examples[ci.md]"
+	.venv/lowest/bin/pytest $(LOWEST) -k "not client" $(ARGS) \
+		"tests/repository/test_docs.py::test_examples[report.md]" "tests/repository/test_docs.py::test_examples[ci.md]"
 
 # Infinity pins older libraries, so it gets an environment of its own. llama.cpp comes from conda-forge.
 server-test: .venv/installed .venv/infinity/installed .venv/llama/installed
 	RANKGATE_TEST_INFINITY=$(CURDIR)/.venv/infinity/bin/infinity_emb \
-	RANKGATE_TEST_LLAMA=$(CURDIR)/.venv/llama/bin/llama-server $(BIN)/pytest tests/test_real_server.py
+	RANKGATE_TEST_LLAMA=$(CURDIR)/.venv/llama/bin/llama-server $(BIN)/pytest tests/systems/test_real_server.py
 
 # Pipelines against a real search server from conda-forge, and on the RFCs in RANKGATE_TEST_DATA.
 pipeline-test: .venv/installed .venv/meilisearch/bin/meilisearch
 	RANKGATE_TEST_SLOW=1 RANKGATE_TEST_MEILISEARCH=$(CURDIR)/.venv/meilisearch/bin/meilisearch \
-	$(BIN)/pytest tests/test_real_search.py tests/test_examples.py
+	$(BIN)/pytest tests/systems/test_real_search.py tests/repository/test_examples.py
 
 .venv/meilisearch/bin/meilisearch: | .venv/installed
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/meilisearch --channel conda-forge meilisearch

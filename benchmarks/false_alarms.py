@@ -12,7 +12,7 @@ from rankgate.gates.invariants.checks import CHECKS, Checker
 from rankgate.progress import Progress
 from rankgate.systems.specs import resolve_live
 
-FUNCTIONS = Path(__file__).parents[1] / "tests/broken_scorers.py"
+FUNCTIONS = Path(__file__).parents[1] / "tests/support/broken_scorers.py"
 
 
 def main(seeds="20"):

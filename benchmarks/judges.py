@@ -19,7 +19,7 @@ from rankgate.systems.runner import Runner
 from rankgate.systems.specs import build
 from rankgate.systems.system import requests_for
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from servers import Server
 
 QUERIES, DELAY, CONCURRENCY = 300, 0.2, 16

@@ -4,7 +4,6 @@ import ast
 import builtins
 
 import pytest
-from inline import configure
 
 from rankgate.gates.registry import GATES
 from rankgate.metrics.evaluate import Evaluation
@@ -12,6 +11,7 @@ from rankgate.processes.user_code import UserCode
 
 import tiny_models
 from engine import run_gates
+from inline import configure
 from project import REPOSITORY, SCORER
 
 UPDATE = "--rankgate-update"

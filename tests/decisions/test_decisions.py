@@ -4,7 +4,6 @@ import json
 
 import pytest
 import yaml
-from inline import configure, decide, evidence, gates, opened, said, saved_run
 
 from rankgate import RankgateError
 from rankgate.commands.matrix import matrix
@@ -13,6 +12,7 @@ from rankgate.metrics.measures import NDCG_10
 from rankgate.reports.prose import decision
 from rankgate.reports.prose.failures import explanation
 
+from inline import configure, decide, evidence, gates, opened, said, saved_run
 from project import REPOSITORY
 
 UPDATE = "--rankgate-update"

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 import pytest
-from inline import opened
 
 from rankgate.gates.invariants import gate as invariants
 from rankgate.systems.cache import keys
 
 import tiny_models
 from engine import run_gates
+from inline import opened
 from project import KNOBS, Project
 
 BASE = ("--rankgate-base", "HEAD")

@@ -35,7 +35,7 @@ def test_init_writes_nothing_for_bad_input(project):
     project.rankgate("init", "--dataset", "data", "--scorer", "absent.py:f").refused(
         "absent.py: no such file"
     )
-    project.rankgate("init", "--scorer", f"{REPOSITORY}/tests/project.py:scor").refused("it has no")
+    project.rankgate("init", "--scorer", f"{REPOSITORY}/tests/support/project.py:scor").refused("it has no")
     project.rankgate("init", "--scorer", "minilm-l7").refused("unknown scorer", "Did you mean 'minilm-l6'")
     assert project.snapshot(".") == before
 

@@ -8,7 +8,6 @@ from statistics import fmean
 import numpy as np
 import pytest
 import pytrec_eval
-from inline import configure, decide, evidence, gates, said, saved_run
 from sklearn.metrics import roc_auc_score
 
 from rankgate.commands.leaderboard import study
@@ -18,6 +17,8 @@ from rankgate.reports.prose import decision, leaderboard
 from rankgate.reports.prose.text import table
 from rankgate.reports.terminal import summary
 from rankgate.stats.leaderboard import leaderboards
+
+from inline import configure, decide, evidence, gates, said, saved_run
 
 SCORERS = """
     def shared(query, docs):

@@ -1,11 +1,11 @@
 """Queries with no labels: the drift gate, `eval` and "no worse"."""
 
 import pytest
-from logged import Log
 
 from rankgate.stats.verdict import Verdict
 
 from engine import run_gates
+from logged import Log
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Objects of the real LangChain, LlamaIndex and Haystack, named as pipelines and as scorers."""
 
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +11,9 @@ from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.specs import resolve
 
-OBJECTS = Path(__file__).with_name("framework_objects.py")
+from project import SUPPORT
+
+OBJECTS = SUPPORT / "framework_objects.py"
 QUERY = "what do foxes eat"
 DOCS = [
     Doc.of("hens sleep on perches", "hen", {"year": 2001}),

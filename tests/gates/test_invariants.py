@@ -1,7 +1,6 @@
 import random
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -13,9 +12,9 @@ from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.specs import resolve, resolve_live
 
-from project import MINILM
+from project import MINILM, SUPPORT
 
-SCORERS = Path(__file__).with_name("broken_scorers.py")
+SCORERS = SUPPORT / "broken_scorers.py"
 BROKEN = {
     "random_head": ("prefers-answers", "random, untrained head"),
     "right_padding": ("pointwise", "pad on the left"),

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -23,6 +22,8 @@ from rankgate.systems.recording.recording import MissingScoresError, Recording
 from rankgate.systems.runner import Runner
 from rankgate.systems.specs import build, resolve
 from rankgate.systems.system import requests_for
+
+from project import SUPPORT
 
 SOURCE = """
     def length(query, docs):
@@ -175,7 +176,7 @@ def test_its_own_process_gets_the_metadata_and_reports_the_drops(scorer, tmp_pat
 @pytest.mark.parametrize(("name", "args"), [("threshold", {"least": 4}), ("boosts_by_title", {})])
 def test_probes_measure_a_scorer_that_drops_passages_or_reads_metadata(probe, name, args):
     with running("in place"):
-        system = resolve(f"{Path(__file__).with_name('broken_scorers.py')}:{name}", args=args)
+        system = resolve(f"{SUPPORT / 'broken_scorers.py'}:{name}", args=args)
     whole = built_in()
     candidates = replace(whole, metadata={doc: {"title": "Notes"} for doc in whole.passages})
     score = runner(system).score

@@ -1,6 +1,7 @@
 """Each rule of the gates, broken alone. No other gate can then be red in its place."""
 
 import pytest
+
 from ladder import Ladder
 
 PINS = "fixtures/known_regressions.yaml"

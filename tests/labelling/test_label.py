@@ -9,7 +9,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from logged import Log
 
 from rankgate import RankgateError
 from rankgate.cache import Cache
@@ -24,6 +23,8 @@ from rankgate.labelling.judge_labels import label_into, label_suite, outputs_on
 from rankgate.progress import Progress
 from rankgate.stats.verdict import Verdict
 from rankgate.systems.specs import resolve
+
+from logged import Log
 
 
 def saying(server, words):

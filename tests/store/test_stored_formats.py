@@ -1,7 +1,6 @@
 """Whole suites as earlier releases wrote them, gate files included. Add one for each format version."""
 
 import shutil
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -11,8 +10,9 @@ from rankgate.store.baseline_file import Header
 from rankgate.stored import Record
 
 from engine import run_gates
+from project import REPOSITORY
 
-RELEASED = Path(__file__).with_name("released")
+RELEASED = REPOSITORY / "tests/released"
 
 
 def copy_of(release, project):

@@ -7,7 +7,6 @@ import shutil
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from inline import configure, decide, evidence, gates, saved_run
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
@@ -17,6 +16,7 @@ from rankgate.reports.html import highlights
 from rankgate.reports.html.report import render
 from rankgate.reports.prose.decision import as_markdown
 
+from inline import configure, decide, evidence, gates, saved_run
 from project import MARKER, REPOSITORY
 
 UPDATE = "--rankgate-update"

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-from logged import Log, as_people_see
 from openpyxl import load_workbook
 from playwright.sync_api import expect, sync_playwright
 
@@ -22,6 +21,7 @@ from rankgate.labelling.review_sheet import read_sheet, write_sheet
 from rankgate.stats.verdict import Verdict
 
 from engine import run_gates
+from logged import Log, as_people_see
 
 
 def queue(log, challenger=None):

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import forked
 
-REPOSITORY = Path(__file__).parents[1]
+REPOSITORY = Path(__file__).parents[2]
+SUPPORT = Path(__file__).parent
 MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MARKER = "zanzibar"
 """A word in every passage of the made-up dataset, and nowhere else."""
