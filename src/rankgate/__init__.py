@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from rankgate.errors import RankgateError
 
 if TYPE_CHECKING:
-    from rankgate.systems.scorer import Scorer
+    from rankgate.systems.scorers.scorer import Scorer
 
 __all__ = ["RankgateError", "load_scorer"]
 
@@ -25,10 +25,10 @@ def load_scorer(spec: str | os.PathLike[str], *, as_shipped: bool = False) -> Sc
     """
     from rankgate.processes.user_code import running
     from rankgate.systems.replay import FIRST_STAGE, KeepOrder
-    from rankgate.systems.specs import resolve_live
+    from rankgate.systems.specs import resolve_scorer
 
     with running("in place"):
-        scorer = KeepOrder() if spec == FIRST_STAGE else resolve_live(os.fspath(spec))
+        scorer = KeepOrder() if spec == FIRST_STAGE else resolve_scorer(os.fspath(spec))
     if as_shipped:
         scorer = scorer.as_shipped()
     scorer.load()

@@ -49,7 +49,7 @@ BROKEN = {
 def faults(scorer, seed=0, checks=CHECKS):
     checker = Checker(scorer, partial(SenseCases.of, [], seed), Progress(), seed)
     outcomes = {name: checker.outcome(name) for name in checks}
-    assert checker.harness.calls <= CALL_BUDGET
+    assert checker.budget.calls <= CALL_BUDGET
     return {name: outcome.fault for name, outcome in outcomes.items() if outcome.failed and outcome.fault}
 
 

@@ -17,11 +17,11 @@ from rankgate.data.corpus.load import read_corpus
 from rankgate.data.dataset import DatasetSettings
 from rankgate.data.journal import Journal
 from rankgate.data.load import load_dataset
-from rankgate.labelling.annotator import Annotator, grade_in
 from rankgate.labelling.drafted_questions import KINDS, draft, fault_in
 from rankgate.labelling.judge_labels import label_into, label_suite, outputs_on
 from rankgate.progress import Progress
 from rankgate.stats.verdict import Verdict
+from rankgate.systems.judges.annotator import Annotator, grade_in
 from rankgate.systems.specs import resolve
 
 from logged import Log

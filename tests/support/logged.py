@@ -5,13 +5,13 @@ import json
 import yaml
 
 from rankgate.commands.decide import Decider
-from rankgate.labelling.annotator import Annotator
 from rankgate.labelling.judge_labels import label_suite
 from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.reports.prose.decision import as_text
 from rankgate.suite.plan import Plan
 from rankgate.suite.suite import Options, Suite
+from rankgate.systems.judges.annotator import Annotator
 from rankgate.systems.specs import resolve
 
 PASSAGES = "abcd"

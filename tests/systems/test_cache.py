@@ -14,8 +14,8 @@ from rankgate.backends.http.keys import VENDORS
 from rankgate.backends.price import cost_of
 from rankgate.cache import Cache
 from rankgate.progress import Progress
+from rankgate.systems.live import Dependencies
 from rankgate.systems.runner import Runner
-from rankgate.systems.scorer import Dependencies
 from rankgate.systems.specs import resolve
 
 import tiny_models

@@ -38,8 +38,7 @@ def check(
     plan = Plan(root) if (root := find_suite(Path())) else None
     show_text = may_show_text(bool(plan and plan.settings.publish_text))
     with working(show_text=show_text) as progress:
-        scorer = resolve_pipeline(spec).scorer if pipeline else resolve_live(spec)
-        assert scorer
+        scorer = resolve_pipeline(spec) if pipeline else resolve_live(spec)
         suite = plan and Suite(plan, Options(), progress)
         cases = partial(suite_cases, suite, seed) if suite else partial(SenseCases.of, [], seed)
         checker = Checker(
@@ -55,9 +54,8 @@ def check(
         name for name, outcome in outcomes.items() if outcome.failed and outcome.blocked_by not in outcomes
     ]
     verdict = f"is BROKEN: it fails {', '.join(broken)}" if broken else "works"
-    harness = checker.harness
     show(
         "\n".join(lines),
-        wrap(f"{spec} {verdict} ({harness.calls} calls, {harness.scorer.code_path} code path)."),
+        wrap(f"{spec} {verdict} ({checker.budget.calls} calls, {scorer.as_shipped().code_path} code path)."),
     )
     raise typer.Exit(1 if broken else 0)

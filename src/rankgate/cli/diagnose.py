@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from rankgate.cli.common import AsJson, show, show_json
-from rankgate.errors import RankgateError
 
 
 def diagnose(
@@ -26,12 +25,9 @@ def diagnose(
     from rankgate.gates.invariants.cases import built_in
     from rankgate.reports.prose.text import table
     from rankgate.systems import diagnostics
-    from rankgate.systems.scorers.remote import Remote
-    from rankgate.systems.specs import resolve
     from rankgate.systems.system import requests_for
 
-    if not isinstance(scorer := resolve(spec), Remote):
-        raise RankgateError(f"'{spec}' calls no server", "Time it with `pytest gates -m latency`.")
+    scorer = diagnostics.resolve_remote(spec)
     requests = requests_for(built_in())
     typer.echo(scorer.forecast(requests[:1] * (6 + len(idle or ()) + sum(shared or ()))), err=True)
     found = {

@@ -64,11 +64,11 @@ def label(
     from rankgate.data.corpus.load import read_corpus
     from rankgate.data.journal import Journal
     from rankgate.labelling import judge_labels as labelling
-    from rankgate.labelling.annotator import Annotator
     from rankgate.labelling.drafted_questions import draft as draft_questions
     from rankgate.layout import find_suite
     from rankgate.privacy import may_show_text
     from rankgate.reports.terminal.labelling import drafted_text, labelled_text
+    from rankgate.systems.judges.annotator import Annotator
     from rankgate.systems.specs import resolve
 
     if not (dataset or draft):

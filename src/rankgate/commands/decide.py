@@ -118,8 +118,8 @@ class Decider:
         limits = [self.budgets.max_latency_ratio, FASTER if self.profile.goal is Goal.NO_WORSE else None]
         timings = {}
         if live:
-            retrieves = any(scorer.retrieves for scorer in live)
-            samples = sample(self.contest.lists, suite.settings.latency.queries, retrieves=retrieves)
+            needed = all(scorer.takes_candidates for scorer in live)
+            samples = sample(self.contest.lists, suite.settings.latency.queries, needs_candidates=needed)
             with ExitStack() as stack:
                 watches = [stack.enter_context(stopwatch(suite, scorer, samples)) for scorer in live]
                 if len(watches) == 2:
@@ -163,7 +163,7 @@ class Decider:
             footprint=Footprint(
                 timing=timing,
                 cost_per_1000=None if None in costs else fmean(cost or 0.0 for cost in costs),
-                free=not suite.runs.system(name).reranks,
+                free=suite.runs.system(name).is_free,
                 timed_on=times.elsewhere.get(name),
                 recorded=suite.runs.system(name).settings.recorded,
             ),

@@ -25,8 +25,8 @@ from rankgate.stats.label_evidence import judges_of, models_in, on_labels_of
 from rankgate.stats.readings import Reading
 from rankgate.stats.scorecards import Scorecard, against_first, floor_and_ceiling
 from rankgate.stats.verdict import Inference
+from rankgate.systems.live import LiveSystem
 from rankgate.systems.runner import Runner
-from rankgate.systems.scorer import Scorer
 from rankgate.systems.system import Output, System
 from rankgate.words import suggest
 
@@ -107,7 +107,7 @@ def evaluate(
     measured = [_measure(candidates, system, metrics, probes, ties, progress) for system in systems]
     has_stage = any(each.ids for each in candidates.lists.values())
     floor, ceiling = floor_and_ceiling(candidates, metrics) if has_stage else (None, None)
-    bar = None if any(each.output.is_the_stage for each in measured) else floor
+    bar = floor if all(each.output.has_floor for each in measured) else None
     inferences = against_first([each.scorecard for each in measured], metrics[0], margin, bar)
     judges, models = (
         judges_of(candidates.labels.values()),
@@ -142,12 +142,14 @@ def _measure(
 ) -> Measured:
     cache = Cache.locate(find_suite(Path()))
 
-    def score(scorer: Scorer | None, requests: list[Request], *, cached: bool = True) -> list[ScoreResult]:
+    def score(
+        scorer: LiveSystem | None, requests: list[Request], *, cached: bool = True
+    ) -> list[ScoreResult]:
         assert scorer
         return Runner(scorer, cache, progress, cached=cached).score(requests)
 
     output, readings = system.rank_lists(candidates, score), {}
-    bench = Bench(output, lambda requests, part, cached=True: score(system.scorer, requests, cached=cached))
+    bench = Bench(output, lambda requests, part, cached=True: score(system.live, requests, cached=cached))
     for name in probes:
         try:
             if not applies(name, system):

@@ -33,7 +33,7 @@ class Inputs:
     ) -> Inputs:
         """Pipelines alone need no first stage and no corpus, and saved runs bring their own candidates."""
         chosen = bool(first_stage or top_k)
-        alone = bool(systems) and not first_stage and all(system.retrieves for system in systems)
+        alone = bool(systems) and not first_stage and not any(system.takes_candidates for system in systems)
         dataset = load_dataset(settings, root, needs_corpus=not alone)
         own = (
             None if chosen or not systems else stage_of_runs([system.name for system in systems], Path.cwd())

@@ -27,9 +27,7 @@ def matrix(suite: Suite, scorers: Sequence[str], metric: Metric) -> Iterator[dic
             )
             whole = len(contest.candidates) == len({source.dataset for source in members})
             for scorer in dict.fromkeys([*[FIRST_STAGE] * contest.has_floor, *scorers]):
-                lifts = (
-                    whole and contest.has_floor and scorer != FIRST_STAGE and not contest.retrieves(scorer)
-                )
+                lifts = whole and scorer != FIRST_STAGE and contest.starts_from_floor(scorer)
                 lift = contest.difference(scorer, FIRST_STAGE) if lifts else None
                 yield {
                     "group": group,

@@ -210,7 +210,7 @@ class Gatherer:
         dataset, floor, ceiling = settings.datasets[source.dataset], None, None
         row = self._row if self.last else self._stored_row
         rows = [row(Subject(name, source), candidates) for name in settings.scorers if name != FIRST_STAGE]
-        only_runs = rows and all(each.now and each.now.output.is_the_stage for each in rows)
+        only_runs = rows and all(each.now and not each.now.output.has_floor for each in rows)
         if has_first_stage(candidates) and not only_runs:
             floor = self._shown(NO_RERANKER, Output(candidates.floor, candidates, 0.0, 0.0), has_scores=False)
             ceiling = floor_and_ceiling(candidates, self.metrics)[1].evaluation
@@ -279,12 +279,14 @@ class Gatherer:
         if not stored or not stored.lines.keys() >= candidates.lists.keys():
             return SubjectResults(subject.scorer, "no baseline")
         lines: dict[str, Ranked] = {query: stored.lines[query] for query in candidates.lists}
-        if retrieves := self.suite.runs.system(subject.scorer).retrieves:
+        if retrieves := not self.suite.runs.system(subject.scorer).takes_candidates:
             candidates = replace(
                 candidates, lists={q: _own_list(candidates.lists[q], line) for q, line in lines.items()}
             )
         run = {query: line.ranking for query, line in lines.items()}
-        now = self._shown(subject.scorer, Output(run, candidates), has_scores=not retrieves)
+        now = self._shown(
+            subject.scorer, Output(run, candidates, has_floor=not retrieves), has_scores=not retrieves
+        )
         probes = store.known(subject.key("probes")) if probing else []
         interval = Difference([now.evaluation.values[self.metrics[0]]]).interval
         return SubjectResults(
@@ -321,7 +323,7 @@ class Gatherer:
             default = next((name for name in names if name != FIRST_STAGE), FIRST_STAGE)
         verdicts = []
         if FIRST_STAGE in names and default != FIRST_STAGE:
-            rerankers = [name for name in names if name != FIRST_STAGE and not contest.retrieves(name)]
+            rerankers = [name for name in names if name != FIRST_STAGE and contest.starts_from_floor(name)]
             verdicts += contest.verdicts(rerankers, FIRST_STAGE, margin, Goal.BETTER)
         others = [name for name in names if name not in (default, FIRST_STAGE)]
         for each in [*verdicts, *contest.verdicts(others, default, margin, goal)]:

@@ -24,7 +24,7 @@ from rankgate.suite.settings import Scope
 from rankgate.suite.suite import Suite
 from rankgate.suite.timing import Stopwatch, sample
 from rankgate.systems.first_stages.stage import FirstStage, build_candidates
-from rankgate.systems.scorer import Scorer
+from rankgate.systems.live import LiveSystem
 from rankgate.systems.specs import resolve
 from rankgate.systems.system import Output, requests_for
 from rankgate.words import excerpt, some
@@ -50,7 +50,7 @@ def sweep(
     evaluations: list[list[Evaluation]] = []
     for changes in (dict(zip(grid, chosen, strict=True)) for chosen in product(*grid.values())):
         scorer = _changed(suite, spec, changes)
-        if scorer.retrieves and (len(depths) > 1 or "chunk_chars" in changes):
+        if not scorer.takes_candidates and (len(depths) > 1 or "chunk_chars" in changes):
             cause = f"'{spec}' is a pipeline, which has its own depth and chunks"
             raise RankgateError(cause, "Sweep them through its arguments: --arg NAME=1,2,3.")
         deepest = {source: lists(source, changes.get("chunk_chars")) for source in sources}
@@ -71,13 +71,19 @@ def sweep(
             )
             size = (
                 sum(sum(each.characters.values()) for each in outputs)
-                if scorer.retrieves
+                if not scorer.takes_candidates
                 else sum(map(len, docs))
             )
             quality = fmean(each.mean(metric) for each in evaluations[-1])
             cost = by_time if None in costs else fmean(each or 0 for each in costs)
             points.append(
-                Point(({} if scorer.retrieves else {"top_k": depth}) | changes, quality, size, ms, cost)
+                Point(
+                    ({} if not scorer.takes_candidates else {"top_k": depth}) | changes,
+                    quality,
+                    size,
+                    ms,
+                    cost,
+                )
             )
 
     if judges := judges_of(each for one in evaluations[0] for each in one.labels.values()):
@@ -105,7 +111,7 @@ def _require_other_labels(suite: Suite, spec: str, sources: Sequence[Source]) ->
         )
 
 
-def _changed(suite: Suite, spec: str, changes: Mapping[str, Any]) -> Scorer:
+def _changed(suite: Suite, spec: str, changes: Mapping[str, Any]) -> LiveSystem:
     """`args.NAME` changes one of the arguments of the user's code."""
     own = {
         key: value for key, value in changes.items() if key != "chunk_chars" and not key.startswith("args.")
@@ -114,7 +120,7 @@ def _changed(suite: Suite, spec: str, changes: Mapping[str, Any]) -> Scorer:
         key.removeprefix("args."): value for key, value in changes.items() if key.startswith("args.")
     }:
         own["args"] = getattr(suite.runs.system(spec).settings, "args", {}) | args
-    if not (scorer := resolve(spec, suite.root, **own, recorded=False).scorer):
+    if not (scorer := resolve(spec, suite.root, **own, recorded=False).live):
         raise RankgateError(f"'{spec}' is a run, which has no settings to sweep", "Name a scorer.")
     return scorer
 
@@ -136,7 +142,7 @@ def _lists(suite: Suite, depth: int, source: Source, chunk_chars: int | None) ->
 
 
 def _outputs(
-    suite: Suite, subject: Subject, scorer: Scorer, deepest: Candidates, depths: Sequence[int]
+    suite: Suite, subject: Subject, scorer: LiveSystem, deepest: Candidates, depths: Sequence[int]
 ) -> Iterator[Output]:
     """At each depth. A pointwise scorer's results are cut from the deepest ones."""
     score = partial(suite.scoring, subject)
@@ -159,7 +165,7 @@ def _first(result: ScoreResult, depth: int) -> ScoreResult:
     )
 
 
-def _time(suite: Suite, scorer: Scorer, outputs: Mapping[Source, Output]) -> float:
+def _time(suite: Suite, scorer: LiveSystem, outputs: Mapping[Source, Output]) -> float:
     suite.progress.say(f"timing {scorer.name}")
     workload = sample(
         {source: each.candidates for source, each in outputs.items()}, suite.settings.latency.queries

@@ -98,20 +98,16 @@ class Contest:
         lifts = {
             name: self.mean(name, self.metric) - self.mean(FIRST_STAGE, self.metric)
             for name in (incumbent, *challengers)
-            if self.has_floor and not self.retrieves(name)
+            if self.starts_from_floor(name)
         }
         found = compare(incumbent, differences, self.metric, margin, goal, lifts=lifts, basis=self.basis)
         return [
             on_labels_of(e, self.judges, self.models(incumbent), self.models(e.challenger)) for e in found
         ]
 
-    def retrieves(self, scorer: str) -> bool:
-        """Whether it finds passages of its own, and so owes nothing to the first stage."""
-        return any(
-            output.is_the_stage or each.ids != self.lists[source].lists[name].ids
-            for source, output in self.outputs(scorer).items()
-            for name, each in output.candidates.lists.items()
-        )
+    def starts_from_floor(self, scorer: str) -> bool:
+        """Whether it reorders the first stage's candidates on every dataset, so that it has a lift."""
+        return self.has_floor and all(output.has_floor for output in self.outputs(scorer).values())
 
     def characters(self, scorer: str) -> float:
         """The mean size of what it returns for a query. Each dataset counts once."""

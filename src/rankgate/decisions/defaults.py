@@ -16,23 +16,21 @@ from rankgate.processes.user_code import UserCode
 from rankgate.suite.suite import Suite
 from rankgate.systems.cache.keys import file_hashes
 from rankgate.systems.replay import FIRST_STAGE
-from rankgate.systems.scorers.pretrained import Checkpointed
 from rankgate.systems.specs import build
 
 
 def named(suite: Suite, spec: str) -> Named:
-    """What a system is. A model in a folder has no revision, so its files stand for one."""
+    """Return what a system is, whatever it is called."""
     system = suite.runs.system(spec)
-    in_folder = isinstance(system, Checkpointed) and system.home.find(system.settings.model)
-    return Named(
-        name=spec,
-        identity=system.settings.identity() | ({"files": files_hash(suite, spec)} if in_folder else {}),
-    )
+    identity = system.settings.identity()
+    if system.is_known_by_its_files:
+        identity["files"] = files_hash(suite, spec)
+    return Named(name=spec, identity=identity)
 
 
 def files_hash(suite: Suite, spec: str) -> str | None:
     """A hash of the scorer's code or weights, where they are on this machine."""
-    scorer = suite.runs.system(spec).scorer
+    scorer = suite.runs.system(spec).live
     dependencies = scorer.dependencies(fetch=False) if scorer else None
     return digest(file_hashes(dependencies, suite.cache)) if dependencies and dependencies.files else None
 

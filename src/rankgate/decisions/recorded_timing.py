@@ -59,9 +59,9 @@ def record(suite: Suite, name: str, watch: Stopwatch, workload: Workload) -> Non
 def stored(suite: Suite, name: str) -> Timed | None:
     """None if the scorer or the lists have changed since."""
     system = suite.runs.system(name)
-    if not (system.scorer and system.settings.recorded):
+    if not (system.live and system.settings.recorded):
         return None
-    timings = suite.scoring.recording(_subject(suite, name), system.scorer, _PART).timings
+    timings = suite.scoring.recording(_subject(suite, name), system.live, _PART).timings
     with suppress(ValueError, RankgateError):
         if timings and (timed := Timed.model_validate(timings)).workload == _hash(workload_of(suite, name)):
             return timed

@@ -33,9 +33,7 @@ class ScorerTimes(NamedTuple):
 
 def note(suite: Suite, subject: Subject) -> None:
     """Logs the subject's entry, and its first stage's."""
-    has_floor = (
-        has_first_stage(suite.lists.of(subject.source)) and not suite.runs.output(subject).is_the_stage
-    )
+    has_floor = has_first_stage(suite.lists.of(subject.source)) and suite.runs.output(subject).has_floor
     names = [subject.scorer, *([FIRST_STAGE] if has_floor else [])]
     for each in (Subject(name, subject.source) for name in names if is_entered(suite.plan, subject)):
         found = entry(suite, each, suite.runs.output(each))

@@ -80,7 +80,7 @@ def rankings(
 
     def header() -> Header:
         system = suite.runs.system(subject.scorer)
-        scorer, weights = system.scorer, None
+        scorer, weights = system.live, None
         if scorer and scorer.settings.recorded and not suite.options.record:
             weights = suite.scoring.recording(subject, scorer).weights
         elif scorer:
@@ -184,7 +184,7 @@ def finding(
     labels = bool(losses) and all(loss.kind in ("removed", "weakened") for loss in losses)
     if outcome.stored and losses and not labels:
         details += changed_packages(outcome.stored.header)
-    retrieves = suite.runs.system(subject.scorer).retrieves
+    retrieves = not suite.runs.system(subject.scorer).takes_candidates
     cause = (
         "labels"
         if labels
@@ -245,14 +245,14 @@ def ranking_finding(
         worse = [name for name in worse if name in members]
     elif falls[0].names:
         worse = falls[0].names
-    retrieves = suite.runs.system(subject.scorer).retrieves
+    retrieves = today.output.made_by == "pipeline"
     cause = "pipeline" if retrieves else _cause(suite, subject, today, compared, worse, metric)
     details = differences_from(today, result.held.header) if cause in ("scorer", "pipeline") else []
     details += found.details
     if not retrieves and today.output.candidates.changes:
         details.append(fact("stage differs", changes=today.output.candidates.changes))
     answerable = any(today.output.candidates.lists[name].answerable for name in worse)
-    if cause == "documents" and answerable and suite.runs.system(subject.scorer).reranks:
+    if cause == "documents" and answerable and today.output.made_by == "scorer":
         details.append(fact("or the scorer"))
     if any(result.reference.baseline.lines[name].owed for name in compared.lines):
         details.append(fact("falls add up"))
@@ -309,7 +309,7 @@ def _cause(
     suite: Suite, subject: Subject, today: Rankings, compared: Compared, worse: list[str], metric: Metric
 ) -> str:
     """What cost most. It is the scorer where an unchanged passage overtook another unchanged one."""
-    candidates, reranks = today.output.candidates, suite.runs.system(subject.scorer).reranks
+    candidates, reranks = today.output.candidates, today.output.made_by == "scorer"
     scorer = suite.runs.system(subject.scorer).scorer
     costs = {"scorer" if reranks else candidates.changed or "first stage": 0.0}
     for name in worse:
@@ -368,7 +368,7 @@ def differences_from(today: Rankings, then: Header) -> list[Fact]:
 def _allowance(suite: Suite, subject: Subject, output: Output) -> float | None:
     """A server's is measured with its baseline, by repeating some calls. Others state theirs."""
     system = suite.runs.system(subject.scorer)
-    if not system.remote or system.retrieves or system.settings.noise is not None:
+    if not system.noise_is_measured:
         return output.allowance
     stored = next(
         (

@@ -36,28 +36,28 @@ class DriftEvidence:
         self._today = today
         self._system = suite.runs.system(subject.scorer)
         self._stage = suite.plan.sources[subject.source].kind
-        self.corpus = CorpusIndex(today.corpus, today.output, own_chunks=self._system.retrieves)
-        self.has_own_stage = self._stage in _OWN_STAGES and not self._system.retrieves
+        self.corpus = CorpusIndex(today.corpus, today.output, own_chunks=today.output.made_by == "pipeline")
+        self.has_own_stage = self._stage in _OWN_STAGES and today.output.made_by != "pipeline"
         """Whether rankgate finds the candidates, so that only its settings and the documents can change them."""
 
     def unexcused(self, compared: Compared) -> Unexcused:
         system, today, stored = self._system, self._today, compared.header
         lists, everything = today.output.candidates, shifts(compared)
-        itself = "pipeline" if system.retrieves else "scorer" if system.reranks else "first stage"
+        itself = today.output.made_by
         if differences_from(today, stored):
             return Unexcused(everything, itself)
         if stored.first_stage != lists.first_stage:
-            return Unexcused(everything, itself if system.retrieves else "first stage")
+            return Unexcused(everything, itself if itself == "pipeline" else "first stage")
         if itself == "scorer":
             pointwise = system.scorer is None or system.scorer.traits.pointwise
             if not _scores_agree(today, compared, pointwise=pointwise):
                 return Unexcused(everything, "scorer")
 
-        cause = itself if system.retrieves or self.has_own_stage else "first stage"
+        cause = itself if itself == "pipeline" or self.has_own_stage else "first stage"
         # Candidates that come with the queries are the whole corpus, so any change of them would look like its own.
         if stored.documents == lists.documents or self._stage == "given":
             return Unexcused(everything, cause)
-        if self.has_own_stage and not system.reranks:
+        if self.has_own_stage and itself == "first stage":
             return Unexcused(dict.fromkeys(everything, UNMOVED), cause)
         changed = _ChangedPassages(today, compared, self.corpus)
         what_is_left = changed.behind_own_stage if self.has_own_stage else changed.of_the_others

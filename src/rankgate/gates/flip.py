@@ -48,7 +48,7 @@ def judge(suite: Suite, profile: str) -> Finding:
             pending=not suite.options.update,
         )
     gated = (defaults.named(suite, spec) for spec in suite.settings.scorers)
-    if suite.runs.system(now.name).reranks and not any(now.is_same(scorer) for scorer in gated):
+    if not suite.runs.system(now.name).is_free and not any(now.is_same(scorer) for scorer in gated):
         cause = f"{now.name} is the default of profile {profile}, but no gate watches it"
         raise suite.plan.document.error(["scorers"], cause, "Add it under `scorers`, and update.")
     if suite.options.update and (stored := read_defaults(suite.store.disk)).get(profile) != now:

@@ -11,7 +11,7 @@ from rankgate.suite.plan import Subject
 from rankgate.suite.record import Fact, Finding, fact
 from rankgate.suite.suite import Suite
 from rankgate.suite.timing import Stopwatch, hourly_cost, in_turns, stopwatch, workload_of
-from rankgate.systems.scorer import Scorer
+from rankgate.systems.live import LiveSystem
 from rankgate.words import slug
 
 
@@ -29,7 +29,7 @@ def judge(suite: Suite, name: str, driver: Driver | None = None) -> Finding:
     scorer, limits, base, ratio = suite.runs.live(name), suite.settings.latency, suite.base, None
     assert scorer
     earlier, budget = _in_base(suite, name), limits.max_p95_ms.get(name)
-    wanted = budget or scorer.remote or (driver and driver.insists) or suite.options.record
+    wanted = budget or scorer.can_change_unseen or (driver and driver.insists) or suite.options.record
     if base and earlier and not wanted and base.is_identical(scorer, earlier):
         suite.log.note("not timed", scorer=name, base=base.ref)
         return Finding()
@@ -65,7 +65,7 @@ def judge(suite: Suite, name: str, driver: Driver | None = None) -> Finding:
     return Finding(subject=name, faults=faults, advice=advice, figures=figures)
 
 
-def _in_base(suite: Suite, name: str) -> Scorer | None:
+def _in_base(suite: Suite, name: str) -> LiveSystem | None:
     """A renamed scorer is timed against the one that it was."""
     if not (base := suite.base):
         return None

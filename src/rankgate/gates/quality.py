@@ -106,7 +106,7 @@ def _figures(suite: Suite, subject: Subject, today: Rankings, compared: Compared
         worst_cases = {query: Change(0.0, -left[query].worst_loss) for query in compared.unscored}
         yield Figure("drift", str(NDCG_10), worst_cases, suite.settings.drift.max_worst_loss, sign=-1)
     yield from context.figures(suite.runs.output(subject), compared, limits)
-    if suite.runs.system(subject.scorer).retrieves or suite.runs.output(subject).is_the_stage:
+    if not today.output.has_floor:
         return
     floor = evaluate(candidates.floor, candidates.only(compared.lines).labels, [primary]).mean(primary)
     same_labels = all(
@@ -125,8 +125,7 @@ class Quality:
         self._at_base = baselined.base_results(suite, today)
         self._outcome: BaselineCheck[Compared] = baselined.check(suite, subject, today, self._at_base)
         self._floor, self._ceiling = floor_and_ceiling(today.output.candidates, today.metrics)
-        system = suite.runs.system(subject.scorer)
-        self._has_floor = system.reranks and not (system.retrieves or today.output.is_the_stage)
+        self._has_floor = today.output.has_lift
         self._figures = self._report()
 
     def mean(self, metric: Metric | str) -> Finding:
@@ -221,7 +220,7 @@ class Quality:
             now=card.evaluation.mean(primary),
             change=compared and compared.mean(primary).delta,
             against=ref,
-            floor=None if system.retrieves or output.is_the_stage else self._floor.evaluation.mean(primary),
+            floor=self._floor.evaluation.mean(primary) if output.has_floor else None,
             ceiling=self._ceiling.evaluation.mean(primary),
             answerable=card.evaluation.mean(primary, output.candidates.answerable),
         )
@@ -239,7 +238,7 @@ class Quality:
         if self._has_floor:
             kind, values = card.lift(self._floor, primary)
             log.note(kind, **values)
-        if output.cost_per_1000 or system.remote:
+        if output.cost_per_1000 or system.may_charge:
             log.note("cost", name=name, cost=output.cost_per_1000)
         if (live := suite.runs.live(self._subject.scorer)) and live.code_path != live.as_shipped().code_path:
             log.note(
@@ -295,7 +294,7 @@ class Quality:
         """The rankings, for the report's query explorer."""
         suite, output = self._suite, self._today.output
         live = suite.runs.live(self._subject.scorer)
-        dependencies = live.dependencies() if live and live.remote else None
+        dependencies = live.dependencies() if live and live.may_charge else None
         before = compared and {
             "rankings": {query: [each.ids, each.scores] for query, each in _stored_part(compared.before.run)},
             "values": {

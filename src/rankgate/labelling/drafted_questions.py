@@ -17,9 +17,9 @@ from rankgate.data.judgments import read_judgments
 from rankgate.data.quote_finder import Finder, readings
 from rankgate.data.strings import fold
 from rankgate.files import digest
-from rankgate.labelling.annotator import Annotator, object_in
 from rankgate.labelling.judge_labels import FruitlessCalls, require_answers
 from rankgate.progress import Progress
+from rankgate.systems.judges.annotator import Annotator, object_in
 from rankgate.words import count
 
 KINDS = {

@@ -23,13 +23,13 @@ from rankgate.decisions import defaults
 from rankgate.decisions.paired_rankings import top_pairs
 from rankgate.errors import RankgateError
 from rankgate.files import digest
-from rankgate.labelling.annotator import Annotator
 from rankgate.progress import Progress
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.suite import Suite
+from rankgate.systems.judges.annotator import Annotator
+from rankgate.systems.live import LiveSystem
 from rankgate.systems.replay import FIRST_STAGE
 from rankgate.systems.runner import Runner
-from rankgate.systems.scorer import Scorer
 from rankgate.systems.system import Output, System
 from rankgate.words import count
 
@@ -81,7 +81,7 @@ def outputs_on(
 ) -> list[Output]:
     """The same outside a suite."""
 
-    def score(scorer: Scorer, requests: list[Request]) -> list[ScoreResult]:
+    def score(scorer: LiveSystem, requests: list[Request]) -> list[ScoreResult]:
         return Runner(scorer, cache, progress).score(requests)
 
     parts = [each for each in (candidates, candidates.unlabelled) if each and each.lists]
@@ -89,7 +89,8 @@ def outputs_on(
 
 
 def require_text(suite: Suite, name: str) -> None:
-    if (system := suite.runs.system(name)).retrieves and system.settings.recorded:
+    system = suite.runs.system(name)
+    if system.settings.recorded and not system.takes_candidates:
         remedy = "Set `recorded: false` in its file while you label."
         raise RankgateError(f"the recording of pipeline '{name}' holds no text to grade", remedy)
 

@@ -98,7 +98,7 @@ def queue_for(suite: Suite, challenger: str | None, incumbent: str | None, profi
     else:
         incumbent, sources, basis = incumbent or suite.settings.scorers[0], list(suite.plan.sources), "all"
     others = [name for name in suite.settings.scorers if name != incumbent]
-    if not challenger and not others and suite.runs.system(incumbent).retrieves:
+    if not challenger and not others and not suite.runs.system(incumbent).takes_candidates:
         others = [incumbent]
     names = incumbent, challenger or next(iter(others), FIRST_STAGE)
     for name in names:

@@ -14,8 +14,8 @@ from rankgate.data.label_files.cells import grade_of, is_blank
 from rankgate.data.pairs import GRADES, Pair
 from rankgate.errors import RankgateError
 from rankgate.files import write_bytes
-from rankgate.labelling.annotator import SCALE
 from rankgate.labelling.review_queue import Queue
+from rankgate.systems.judges.annotator import SCALE
 from rankgate.words import printable
 
 _HEADER = ("pair", "query", "passage", "grade")

@@ -14,7 +14,7 @@ from rankgate.metrics.measures import Metric
 from rankgate.plugin.collect import suite_of
 from rankgate.plugin.handles import FindingHandle, GateCall, LatencyHandle, QualityHandle
 from rankgate.suite.suite import Suite
-from rankgate.systems.scorer import Scorer
+from rankgate.systems.scorers.scorer import Scorer
 from rankgate.words import slug
 
 _HANDLES: dict[str, Callable[[GateCall], object]] = {
@@ -35,7 +35,7 @@ def rankgate_suite(request: pytest.FixtureRequest) -> Suite:
 @pytest.fixture
 def rankgate_scorer(request: pytest.FixtureRequest, rankgate_suite: Suite) -> Scorer | None:
     """Each gated scorer that runs here, with `score`, `rank` and `rerank`. Its model loads on first use."""
-    return rankgate_suite.runs.live(request.param.value)
+    return rankgate_suite.runs.system(request.param.value).scorer
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def _fixture(gate: Gate) -> Any:
 def _scorers(suite: Suite) -> Iterator[GateTest]:
     """A pipeline is given no documents to score, so it is not among them."""
     for name in live_scorers(suite):
-        if unless_unreadable(lambda spec: not suite.runs.system(spec).retrieves, name):
+        if unless_unreadable(lambda spec: suite.runs.system(spec).scorer, name):
             yield GateTest(slug(name), name)
 
 

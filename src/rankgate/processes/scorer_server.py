@@ -23,7 +23,6 @@ from rankgate.processes.scorer_main import LEAK
 from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.runner import Runner
-from rankgate.systems.scorer import Scorer
 from rankgate.systems.specs import build
 from rankgate.words import some
 
@@ -37,8 +36,8 @@ class _Server:
     ) -> list[str]:
         """Returns the messages that it knows and the first release did not."""
         with running("own process"):
-            scorer = build(name, settings, Home(tuple(map(Path, home))))
-        assert isinstance(scorer, Scorer)
+            scorer = build(name, settings, Home(tuple(map(Path, home)))).live
+        assert scorer
         self._scorer, self._requests = scorer, [Request(*request) for request in requests]
         return ["describe"]
 
@@ -66,10 +65,10 @@ class _Server:
     def score(self, cache: str) -> list[Any]:
         # Where the key may be incomplete, the cache could answer for this commit with another one's scores.
         dependencies = self._scorer.dependencies()
-        cached = bool(dependencies and dependencies.complete) or self._scorer.remote
+        cached = self._scorer.is_told_apart_by_its_key(dependencies)
         results = Runner(self._scorer, Cache(Path(cache)), Progress(), cached=cached).score(self._requests)
         # Neither exists in the first release, which expects bare lists.
-        whole = self._scorer.retrieves or self._scorer.settings.min_score is not None
+        whole = not self._scorer.takes_candidates or self._scorer.settings.min_score is not None
         return [result.as_message() if whole else spelled(result.scores) for result in results]
 
     def inspect(self) -> dict[str, Any]:

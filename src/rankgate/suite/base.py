@@ -22,7 +22,7 @@ from rankgate.suite.plan import Plan, Subject
 from rankgate.suite.runs import Runs
 from rankgate.suite.scoring import Scoring
 from rankgate.systems.cache.keys import cache_key
-from rankgate.systems.scorer import Scorer
+from rankgate.systems.live import LiveSystem
 from rankgate.systems.system import requests_for
 
 _NOT_SHARED = (".rankgate", "__pycache__", ".pyc", "_cache", ".hypothesis", ".benchmarks", ".egg-info")
@@ -74,13 +74,13 @@ class Base:
                 return {old: new for new, old in snapshot.origins(wanted, lambda _: ()).items()}
         return {}
 
-    def is_identical(self, ours: Scorer, theirs: Scorer) -> bool:
+    def is_identical(self, ours: LiveSystem, theirs: LiveSystem) -> bool:
         """Whether today's scorer is provably this commit's: its settings, weights, code and libraries."""
         mine, other, cache = ours.dependencies(), theirs.dependencies(), self._today.lists.cache
         return bool(
             mine
             and other
-            and (mine.complete or ours.remote)
+            and ours.is_told_apart_by_its_key(mine)
             and ours.settings.recorded == theirs.settings.recorded
             and cache_key(ours, mine, cache) == cache_key(theirs, other, cache)
             and not (self._other_python or self.changed_dependencies or self._has_another_engine)
@@ -110,7 +110,7 @@ class Base:
     def _score(
         self,
         subject: Subject,
-        scorer: Scorer,
+        scorer: LiveSystem,
         requests: list[Request],
         part: str = "",
         *,

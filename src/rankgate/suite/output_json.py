@@ -22,7 +22,7 @@ def pack(suite: Suite, subject: Subject) -> dict[str, Any]:
         "candidates": lists.hash,
         "own": None if own is lists else TypeAdapter(Candidates).dump_python(own, mode="json"),
         "cost": output.cost_per_1000,
-        "is_the_stage": output.is_the_stage,
+        "has_floor": output.has_floor,
         "signals": [dict(result.signals or {}) for result in output.results],
     }
 
@@ -35,6 +35,6 @@ def unpack(data: dict[str, Any], lists: Candidates) -> Output | None:
         {query: Ranking(*each) for query, each in data["rankings"].items()},
         TypeAdapter(Candidates).validate_python(data["own"]) if data.get("own") else lists,
         cost_per_1000=data["cost"],
-        is_the_stage=data.get("is_the_stage", False),
+        has_floor=data["has_floor"],
         results=[ScoreResult(n, [], signals=each or None) for n, each in enumerate(data.get("signals", []))],
     )

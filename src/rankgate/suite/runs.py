@@ -15,7 +15,7 @@ from rankgate.suite.lists import Lists
 from rankgate.suite.memo import Memo
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.scoring import ScoreSubject
-from rankgate.systems.scorer import Scorer
+from rankgate.systems.live import LiveSystem
 from rankgate.systems.specs import resolve
 from rankgate.systems.system import Output, System
 from rankgate.words import slug
@@ -38,23 +38,23 @@ class Runs:
         self.unnamed[system.name] = system
         return system.name
 
-    def live(self, spec: str) -> Scorer | None:
+    def live(self, spec: str) -> LiveSystem | None:
         """The scorer, if it can be called here: runs and recorded scorers cannot."""
         system = self.system(spec)
-        return system.scorer if self.record or not system.settings.recorded else None
+        return system.live if self.record or not system.settings.recorded else None
 
     def output(self, subject: Subject, only: Collection[str] | None = None) -> Output:
         """It may hold just the queries in `only`, when that saves scoring the others."""
         system, candidates = self.system(subject.scorer), self.lists.of(subject.source)
         if only and not candidates.lists and (unlabelled := self.unlabelled(subject)):
             return unlabelled
-        if not (system.retrieves or self.lists.has_stage(subject.source)):
+        if system.takes_candidates and not self.lists.has_stage(subject.source):
             cause = f"{subject.scorer} reranks candidates, and {subject.source} has no first stage"
             raise RankgateError(
                 cause, "Give the dataset a corpus and a first stage, or gate only pipelines on it."
             )
         score = partial(self.score, subject)
-        if only is not None and subject not in self._once and system.scorer and not system.settings.recorded:
+        if only is not None and subject not in self._once and system.live and not system.settings.recorded:
             part = self._once((subject, *only), lambda: system.rank_lists(candidates.only(only), score))
             if any(len(set(ranking.scores)) > 1 for ranking in part.run.values()):
                 return part
@@ -86,7 +86,7 @@ class Runs:
 
     def _searches(self, subject: Subject) -> tuple[str, str] | None:
         """A pipeline finds its own passages, whichever dataset the query is in."""
-        if self.system(subject.scorer).retrieves:
+        if not self.system(subject.scorer).takes_candidates:
             return None
         candidates = self.lists.of(subject.source)
         return candidates.documents, candidates.first_stage

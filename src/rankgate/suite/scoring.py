@@ -16,16 +16,16 @@ from rankgate.store.baseline_file import Key
 from rankgate.store.update import Edit
 from rankgate.suite.plan import Subject
 from rankgate.suite.record import LogEntries
+from rankgate.systems.live import LiveSystem
 from rankgate.systems.recording.recording import Recording
 from rankgate.systems.runner import Runner
-from rankgate.systems.scorer import Scorer
 
 
 class ScoreSubject(Protocol):
     def __call__(
         self,
         subject: Subject,
-        scorer: Scorer,
+        scorer: LiveSystem,
         requests: list[Request],
         part: str = "",
         *,
@@ -53,7 +53,7 @@ class Scoring:
     def __call__(
         self,
         subject: Subject,
-        scorer: Scorer,
+        scorer: LiveSystem,
         requests: list[Request],
         part: str = "",
         *,
@@ -72,19 +72,19 @@ class Scoring:
                 self.log.note("replayed", subject=str(subject), made_with=recording.provenance())
             if absent := recording.unchecked():
                 self.log.note("packages absent", scorer=subject.scorer, packages=absent)
-        if scorer.remote and not part and (tally := runner.tally).reused:
+        if scorer.may_charge and not part and (tally := runner.tally).reused:
             self.log.note("reused", subject=str(subject), scores=tally.reused, seconds=tally.oldest or 0)
-        if scorer.remote and runner.tally.spent:
+        if scorer.may_charge and runner.tally.spent:
             self.log.note(
                 "spent", subject=str(subject), parts=[part] if part else [], dollars=runner.tally.spent
             )
         return results
 
-    def again(self, scorer: Scorer, requests: list[Request]) -> list[ScoreResult]:
+    def again(self, scorer: LiveSystem, requests: list[Request]) -> list[ScoreResult]:
         """Live, and recorded nowhere."""
         return Runner(scorer, self.cache, self.progress, cached=False).score(requests)
 
-    def recording(self, subject: Subject, scorer: Scorer, part: str = "") -> Recording:
+    def recording(self, subject: Subject, scorer: LiveSystem, part: str = "") -> Recording:
         name = _file(subject.key(), part)
         if name not in self._recordings:
             path, command = (

@@ -23,8 +23,8 @@ from rankgate.processes.scorer_process import Place, ScorerProcess, start
 from rankgate.stats.latency import MIN_ROUNDS, Ratio, Timing
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.suite import Suite
+from rankgate.systems.live import LiveSystem
 from rankgate.systems.noise import Tolerance
-from rankgate.systems.scorer import Scorer
 from rankgate.systems.system import Output, requests_for
 
 # A quick scorer goes over the sample again until a round has taken this long.
@@ -46,16 +46,16 @@ class Workload(NamedTuple):
     """Two other queries, where the dataset has any to spare."""
 
 
-def sample(lists: Mapping[Source, Candidates], queries: int, *, retrieves: bool = False) -> Workload:
+def sample(lists: Mapping[Source, Candidates], queries: int, *, needs_candidates: bool = True) -> Workload:
     """From each dataset its share of queries, spread evenly from the shortest candidates to the longest.
 
-    A system that `retrieves` has work to do even for a query with no candidates.
+    A pipeline has work to do even for a query with no candidates.
     """
     every = [
         Sample(source, ask)
         for source, each in lists.items()
         for ask in requests_for(each.or_unlabelled)
-        if ask.docs or retrieves
+        if ask.docs or not needs_candidates
     ]
     if not every:
         raise RankgateError("latency not measured: no query has candidates", "Check the first stage.")
@@ -73,7 +73,9 @@ def sample(lists: Mapping[Source, Candidates], queries: int, *, retrieves: bool 
 def workload_of(suite: Suite, name: str) -> Workload:
     """What the latency gate times."""
     lists = {source: suite.lists.of(source) for source in suite.plan.sources}
-    return sample(lists, suite.settings.latency.queries, retrieves=suite.runs.system(name).retrieves)
+    return sample(
+        lists, suite.settings.latency.queries, needs_candidates=suite.runs.system(name).takes_candidates
+    )
 
 
 def hourly_cost(suite: Suite, name: str, timing: Timing) -> float | None:
@@ -91,7 +93,7 @@ def hardware(*devices: str | None) -> str:
 
 
 class Stopwatch:
-    def __init__(self, scorer: Scorer, workload: Workload, place: Place, cleanup: ExitStack) -> None:
+    def __init__(self, scorer: LiveSystem, workload: Workload, place: Place, cleanup: ExitStack) -> None:
         self.samples, self._cleanup = workload.samples, cleanup
         self._start = partial(
             start, scorer.description(), [*(each.request for each in self.samples), *workload.warm_up], place
@@ -159,7 +161,7 @@ class Stopwatch:
 
 @contextmanager
 def stopwatch(
-    suite: Suite, scorer: Scorer, workload: Workload, place: Place | None = None
+    suite: Suite, scorer: LiveSystem, workload: Workload, place: Place | None = None
 ) -> Iterator[Stopwatch]:
     """With no `place`, the scorer is one of this suite's, and its scores are checked."""
     suite.progress.say(f"timing {scorer.name}{place.label if place else ''}")

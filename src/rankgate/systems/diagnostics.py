@@ -11,9 +11,17 @@ from rankgate.backends.calls import QueryFailedError, Request
 from rankgate.backends.price import Meter, cost_of
 from rankgate.errors import RankgateError
 from rankgate.systems.judges.jev import ask_together
-from rankgate.systems.scorers.remote import Remote
+from rankgate.systems.remote import Remote
+from rankgate.systems.specs import resolve
 
 _WARM_CALLS = 5
+
+
+def resolve_remote(spec: str) -> Remote:
+    system = resolve(spec)
+    if not isinstance(system, Remote):
+        raise RankgateError(f"'{spec}' calls no server", "Time it with `pytest gates -m latency`.")
+    return system
 
 
 def timings(scorer: Remote, request: Request, idle: Sequence[float]) -> Iterator[dict[str, Any]]:

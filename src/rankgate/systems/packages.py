@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 from importlib.metadata import packages_distributions
 
 from rankgate.systems.cache.keys import installed_version, library_versions
-from rankgate.systems.scorer import Dependencies, Scorer
+from rankgate.systems.live import Dependencies, LiveSystem
 
 MOST_PACKAGES = 20
 """How many a message names."""
 
 
-def packages_of(scorer: Scorer) -> dict[str, str]:
+def packages_of(scorer: LiveSystem) -> dict[str, str]:
     """Return the versions of those that it declares, and of those that it has been seen to import."""
     versions: dict[str, str] = {}
     for part in scorer.leaves().values():

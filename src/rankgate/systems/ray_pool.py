@@ -15,7 +15,7 @@ from rankgate.layout import Home
 from rankgate.processes.user_code.worker import EndedError
 from rankgate.systems.cache.keys import file_hashes, library_versions
 from rankgate.systems.cache.reads import files_read
-from rankgate.systems.scorer import Dependencies, Scorer, ScoringError
+from rankgate.systems.live import Dependencies, LiveSystem, ScoringError
 from rankgate.systems.specs import build
 from rankgate.words import differences, excerpt, some
 
@@ -28,7 +28,7 @@ class _Actor:
         self, name: str, settings: dict[str, Any], home: list[str], expected: dict[str, str]
     ) -> None:
         self._arguments, self._expected = (name, settings, Home(tuple(map(Path, home)))), expected
-        self._scorer: Scorer | None = None
+        self._scorer: LiveSystem | None = None
 
     def score(
         self, start: int, requests: Sequence[Request]
@@ -48,10 +48,10 @@ class _Actor:
         except RankgateError as error:
             return error
 
-    def _ready(self) -> Scorer:
+    def _ready(self) -> LiveSystem:
         if self._scorer is None:
             scorer = build(*self._arguments)
-            assert isinstance(scorer, Scorer)
+            assert isinstance(scorer, LiveSystem)
             # Its scores are cached under the caller's key, so it must be the same scorer.
             if changed := differences(self._expected, _fingerprint(scorer, Cache.locate(None))):
                 cause = f"a Ray worker has other files or libraries for '{scorer.name}' ({some(changed)})"
@@ -61,7 +61,7 @@ class _Actor:
 
 
 def score_on_ray(
-    scorer: Scorer, requests: Sequence[Request], cache: Cache, reads: dict[str, str]
+    scorer: LiveSystem, requests: Sequence[Request], cache: Cache, reads: dict[str, str]
 ) -> Iterator[ScoreResult]:
     """Adds the files that the actors read to `reads`."""
     try:
@@ -116,7 +116,7 @@ def score_on_ray(
             raise RankgateError(cause, "Scores so far are kept.", detail=excerpt(str(error), 400)) from None
 
 
-def _fingerprint(scorer: Scorer, cache: Cache) -> dict[str, str]:
+def _fingerprint(scorer: LiveSystem, cache: Cache) -> dict[str, str]:
     """A build's suffix, as in 2.13.0+cpu, may differ between the caller and a node with a GPU."""
     dependencies = scorer.dependencies() or scorer.dependencies(fetch=False) or Dependencies()
     versions = {name: number.partition("+")[0] for name, number in library_versions(dependencies).items()}

@@ -13,7 +13,8 @@ from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.layout import Home
 from rankgate.runs import Ranking, Run
-from rankgate.systems.scorer import Scorer, ScorerSettings
+from rankgate.systems.live import ScorerSettings
+from rankgate.systems.scorers.scorer import Scorer
 from rankgate.systems.system import Output, Score, System
 from rankgate.words import queries, some
 
@@ -37,11 +38,11 @@ class KeepOrder(Scorer):
 class NoReranker(System):
     name: str
     settings: ScorerSettings
-    reranks = False
+    is_free = True
     code_path = "replay"
 
     def rank_lists(self, candidates: Candidates, score: Score) -> Output:
-        return Output(candidates.floor, candidates, 0.0, cost_per_1000=0.0)
+        return Output(candidates.floor, candidates, 0.0, cost_per_1000=0.0, made_by="first stage")
 
 
 class RunFileSettings(ScorerSettings):
@@ -82,7 +83,7 @@ class Replay(System):
                 lowest = saved[name].scores[-1]
                 below = lowest - max(1.0, abs(lowest))
                 run[name] = Ranking(kept + rest, [scores[doc] for doc in kept] + [below] * len(rest))
-        return Output(run, candidates, self.allowance or 0.0, is_the_stage=brought)
+        return Output(run, candidates, self.allowance or 0.0, has_floor=not brought)
 
     def _require_its_passages(self, saved: Run, candidates: Candidates) -> None:
         """A run may go deeper than the lists, but down to their depth it must be replayed as it was published."""

@@ -26,8 +26,8 @@ from rankgate.systems.cache.score_cache import (
     keep_by_list,
     make_room,
 )
+from rankgate.systems.live import Dependencies, LiveSystem
 from rankgate.systems.noise import Tolerance
-from rankgate.systems.scorer import Dependencies, Scorer
 
 _SPOT_CHECKS = 3
 
@@ -73,7 +73,7 @@ class _Billed(NamedTuple):
 
 @dataclass(frozen=True)
 class Runner:
-    scorer: Scorer
+    scorer: LiveSystem
     cache: Cache
     progress: Progress
     preface: str = ""
@@ -86,7 +86,7 @@ class Runner:
 
     def score(self, requests: Sequence[Request]) -> list[ScoreResult]:
         """A result for each request, in order."""
-        dependencies = None if self.scorer.retrieves else self.scorer.dependencies()
+        dependencies = self.scorer.dependencies() if self.scorer.takes_candidates else None
         if dependencies is None:
             with self._saving_to(None):
                 return self._for_this_run(requests)
@@ -111,7 +111,7 @@ class Runner:
 
     def _for_this_run(self, requests: Sequence[Request]) -> list[ScoreResult]:
         """Scores that no later run may use."""
-        if self.scorer.retrieves or not (self.session and self.cached):
+        if not self.scorer.takes_candidates or not (self.session and self.cached):
             return sorted(self._live(requests), key=lambda result: result.position)
         cache = self.cache.session(self.session, str(self.scorer.home))
         key, slots = cache_key(self.scorer, Dependencies(), cache), self._slots(requests, by_pair=False)
@@ -204,14 +204,19 @@ class Runner:
         else:
             self.scorer.load()
             results = self.scorer.results(requests)
-        scorer, pairs = self.scorer, sum(len(request.docs) for request in requests)
-        work = ("running", len(requests), "queries") if scorer.retrieves else ("scoring with", pairs, "pairs")
-        with self.progress.task(f"{work[0]} {scorer.name}", *work[1:]) as advance:
+        scorer = self.scorer
+        if scorer.takes_candidates:
+            pairs = sum(len(request.docs) for request in requests)
+            task = self.progress.task(f"scoring with {scorer.name}", pairs, "pairs")
+        else:
+            task = self.progress.task(f"running {scorer.name}", len(requests), "queries")
+        with task as advance:
             for result in results:
-                if scorer.settings.recorded or not scorer.retrieves:
+                # A pipeline is never cached, so what it reads matters only to a recording.
+                if scorer.settings.recorded or scorer.takes_candidates:
                     self.tally.reads.update(files_read(scorer, self.cache))
                 yield result
-                advance(1 if scorer.retrieves else len(result.scores))
+                advance(len(result.scores) if scorer.takes_candidates else 1)
 
 
 def _is_reusable(dependencies: Dependencies) -> bool:

@@ -12,9 +12,11 @@ from rankgate.backends.checkpoints.family import infer_kind
 from rankgate.config import Document, validate
 from rankgate.errors import RankgateError
 from rankgate.layout import Home, find_suite, starter_suite
+from rankgate.systems.live import LiveSystem, ScorerSettings
+from rankgate.systems.pipelines.pipeline import Pipeline
 from rankgate.systems.replay import FIRST_STAGE, NoReranker, Replay, RunFileSettings
-from rankgate.systems.scorer import Scorer, ScorerSettings
 from rankgate.systems.scorers.endpoint import DIALECTS
+from rankgate.systems.scorers.scorer import Scorer
 from rankgate.systems.system import System
 from rankgate.words import suggest
 
@@ -26,7 +28,7 @@ KINDS = {
     "colbert": "rankgate.systems.scorers.families:Colbert",
     "rerankers": "rankgate.systems.scorers.rerankers:Rerankers",
     "python": "rankgate.systems.scorers.python:PythonScorer",
-    "pipeline": "rankgate.systems.pipelines.python:Pipeline",
+    "pipeline": "rankgate.systems.pipelines.python:PythonPipeline",
     "search": "rankgate.systems.pipelines.search:Search",
     "jev": "rankgate.systems.scorers.judged:Jev",
     "chat": "rankgate.systems.scorers.judged:Chat",
@@ -61,22 +63,31 @@ def resolve(spec: str, start: Path | None = None, **overrides: Any) -> System:
     return build(spec, inline_settings(spec, start) | overrides, Home(tuple(dict.fromkeys(folders))))
 
 
-def resolve_pipeline(spec: str, start: Path | None = None) -> System:
-    """What `--pipeline` names: `file.py:attr`, `package.module:attr`, or a pipeline's file."""
+def resolve_pipeline(spec: str, start: Path | None = None) -> Pipeline:
+    """Return what `--pipeline` names: `file.py:attr`, `package.module:attr`, or a pipeline's file."""
     start = start or Path.cwd()
-    inline = not scorer_file(spec, start) and inline_settings(spec, start).get("kind") == "python"
-    if not (system := resolve(spec, start, **({"kind": "pipeline"} if inline else {}))).retrieves:
+    names_code = not scorer_file(spec, start) and inline_settings(spec, start).get("kind") == "python"
+    system = resolve(spec, start, kind="pipeline") if names_code else resolve(spec, start)
+    if not isinstance(system, Pipeline):
         raise RankgateError(
             f"'{spec}' is not a pipeline", "Name it like app.py:search, or give it with --scorer."
         )
     return system
 
 
-def resolve_live(spec: str, start: Path | None = None) -> Scorer:
-    """A scorer that can be called on any text."""
-    if not (scorer := resolve(spec, start).scorer):
+def resolve_live(spec: str, start: Path | None = None) -> LiveSystem:
+    """Return a scorer or a pipeline, which can be called on any text."""
+    system = resolve(spec, start).live
+    if not system:
         remedy = "It only orders a dataset's candidates. Use it with `rankgate eval` or in the gates."
         raise RankgateError(f"'{spec}' is a run, so it cannot score new text", remedy)
+    return system
+
+
+def resolve_scorer(spec: str) -> Scorer:
+    scorer = resolve_live(spec).scorer
+    if not scorer:
+        raise RankgateError(f"'{spec}' is a pipeline, so it scores no documents", "Name a scorer.")
     return scorer
 
 
@@ -122,7 +133,7 @@ def build(name: str, data: dict[str, Any], home: Home, source: Document | None =
     if not isinstance(kind, str) or kind not in KINDS:
         cause = f"unknown kind '{kind}'" if kind else "the file needs 'kind', 'model' or 'code'"
         raise problem("kind", cause, suggest(str(kind or ""), [*KINDS, "run", FIRST_STAGE]))
-    scorer_type: type[Scorer] = resolve_name(KINDS[kind])
+    scorer_type: type[LiveSystem] = resolve_name(KINDS[kind])
     return scorer_type(name, validate(scorer_type.settings_type, data, source), home)
 
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from rankgate.backends.calls import Doc, Request, ScoreResult
 from rankgate.data.candidates import Candidates
@@ -15,18 +15,21 @@ from rankgate.runs import Run, is_all_tied
 from rankgate.systems.noise import Tolerance
 
 if TYPE_CHECKING:
-    from rankgate.systems.scorer import Scorer, ScorerSettings
+    from rankgate.systems.live import LiveSystem, ScorerSettings
+    from rankgate.systems.scorers.scorer import Scorer
 
-Score: TypeAlias = "Callable[[Scorer, list[Request]], list[ScoreResult]]"
+Score: TypeAlias = "Callable[[LiveSystem, list[Request]], list[ScoreResult]]"
 """Answers a scorer's requests in order: live, from the cache, from a recording or in another process."""
+Maker: TypeAlias = Literal["scorer", "pipeline", "first stage"]
 
 
 def requests_for(candidates: Candidates) -> list[Request]:
-    listed = {doc for each in candidates.lists.values() for doc in each.ids}
-    docs = {doc: doc_of(candidates, doc) for doc in listed}
+    """Return a request for each query. A passage that several lists hold is one object in all of them."""
+    passages = {doc for listed in candidates.lists.values() for doc in listed.ids}
+    docs = {doc: doc_of(candidates, doc) for doc in passages}
     return [
-        Request(each.query.text, [docs[doc] for doc in each.ids], name)
-        for name, each in candidates.lists.items()
+        Request(listed.query.text, [docs[doc] for doc in listed.ids], name)
+        for name, listed in candidates.lists.items()
     ]
 
 
@@ -48,19 +51,31 @@ class Output:
     """A scorer's whole answers, in the order of the lists, before `top_n` and `min_score`."""
     cuts: bool = False
     """Whether it chooses what is handed on: it is a pipeline, or dropped a passage, which `run` then lacks."""
-    is_the_stage: bool = False
-    """Whether it is a saved run that the candidates were taken from, so that their order is no floor for it."""
+    made_by: Maker = "scorer"
+    """What chose the order, and so is the first suspect when it gets worse."""
+    has_floor: bool = True
+    """Whether it starts from the first stage's candidates, so that their own order is a floor to measure it against.
+
+    A pipeline does not. Nor does a saved run that the candidates were taken from.
+    """
+
+    @property
+    def has_lift(self) -> bool:
+        """Whether it can be better or worse than its floor. The first stage's own order cannot."""
+        return self.has_floor and self.made_by != "first stage"
 
     @cached_property
     def characters(self) -> dict[str, int]:
         """The size of what is returned for each query. A passage that is returned twice takes room twice."""
-        whole = {name: each.passages for name, each in zip(self.candidates.lists, self.results, strict=False)}
-        return {
-            name: sum(each.characters for each in passages)
-            if (passages := whole.get(name)) is not None
-            else sum(map(len, self.candidates.texts(ranking.ids)))
-            for name, ranking in self.run.items()
-        }
+        results = dict(zip(self.candidates.lists, self.results, strict=False))
+        sizes = {}
+        for name, ranking in self.run.items():
+            passages = results[name].passages if name in results else None
+            if passages is None:
+                sizes[name] = sum(map(len, self.candidates.texts(ranking.ids)))
+            else:
+                sizes[name] = sum(passage.characters for passage in passages)
+        return sizes
 
     @cached_property
     def tolerance(self) -> Tolerance:
@@ -82,8 +97,8 @@ class Output:
         one = self.on(self.candidates.only([today]))
         if today == name:
             return one
-        each = one.candidates.lists[today]
-        lists = {name: replace(each, query=replace(each.query, id=name))}
+        listed = one.candidates.lists[today]
+        lists = {name: replace(listed, query=replace(listed.query, id=name))}
         run = {name: one.run[today]} if one.run else {}
         return replace(one, run=run, candidates=replace(one.candidates, lists=lists))
 
@@ -98,22 +113,53 @@ class Output:
 
 
 class System(ABC):
+    """Anything that turns queries into ranked passages.
+
+    Callers outside this package read what it needs from these members, and all else from its `Output`.
+    """
+
     name: str
     settings: ScorerSettings
+    takes_candidates = True
+    """Whether it must be handed passages to rank. A pipeline finds its own."""
+    is_free = False
+    """Whether it does nothing at all, and so takes no time and needs no gate."""
     remote = False
-    retrieves = False
-    """True for a pipeline, which finds its own passages and needs no candidates."""
-    reranks = True
-    """False for the first stage's own order, which takes no time and adds no lift."""
+    """Whether it calls a server. What follows from that is in the properties below."""
 
     @abstractmethod
     def rank_lists(self, candidates: Candidates, score: Score) -> Output:
         """Rank each query's passages. Whatever must be computed goes through `score`."""
 
     @property
-    def scorer(self) -> Scorer | None:
-        """What can be called on new text. A saved run has nothing."""
+    def live(self) -> LiveSystem | None:
+        """Itself, if it can be asked new queries. A saved run cannot."""
         return None
+
+    @property
+    def scorer(self) -> Scorer | None:
+        """Itself, if it can score any documents that it is handed."""
+        return None
+
+    @property
+    def is_known_by_its_files(self) -> bool:
+        """Whether its settings cannot tell it from another, as for a model in a folder, which has no revision."""
+        return False
+
+    @property
+    def may_charge(self) -> bool:
+        """Whether its calls can cost money, so that their responses are kept and an unknown price is worth saying."""
+        return self.remote
+
+    @property
+    def can_change_unseen(self) -> bool:
+        """Whether it can get slower or worse with no change in the repository."""
+        return self.remote
+
+    @property
+    def noise_is_measured(self) -> bool:
+        """Whether its allowance for noise is found by repeating calls. Others state theirs, or have no scores."""
+        return self.remote and self.takes_candidates and self.settings.noise is None
 
     @property
     def allowance(self) -> float | None:

@@ -15,7 +15,7 @@ from rankgate.layout import Home
 from rankgate.processes.user_code import UserCode, current_mode
 from rankgate.processes.user_code.frameworks import Role
 from rankgate.systems.cache.keys import installed_version
-from rankgate.systems.scorer import Dependencies, Scorer, ScorerSettings
+from rankgate.systems.live import Dependencies, LiveSystem, ScorerSettings
 
 
 class CodeSettings(ScorerSettings):
@@ -29,7 +29,7 @@ class CodeSettings(ScorerSettings):
     operational = ScorerSettings.operational | {"import_path", "depends_on"}
 
 
-class Code(Scorer):
+class Code(LiveSystem):
     settings: CodeSettings
     is_code = True
     role: ClassVar[Role]

@@ -4,43 +4,55 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, partial
+from typing import TypeAlias
 
 from rankgate.backends.calls import Request
 from rankgate.gates.invariants import answers, consistency, inputs
 from rankgate.gates.invariants.cases import SenseCases
-from rankgate.gates.invariants.harness import CALL_BUDGET, Harness, OutOfCallsError
+from rankgate.gates.invariants.harness import CALL_BUDGET, CallBudget, Harness, OutOfCallsError
 from rankgate.gates.invariants.outcome import NEEDS, PIPELINE_NEEDS, CheckOutcome, Fault
 from rankgate.gates.invariants.pipelines import PipelineChecks
 from rankgate.gates.invariants.sense import Sense
 from rankgate.progress import Progress
-from rankgate.systems.scorer import Scorer, ScoringError
+from rankgate.systems.live import LiveSystem, ScoringError
 
-CHECKS: dict[str, Callable[[Checker], Fault | None]] = {
-    "one-score-each": lambda checker: answers.shape(checker.harness),
-    "inputs-unchanged": lambda checker: answers.inputs_unchanged(checker.harness),
-    "repeatable": lambda checker: consistency.repeatable(checker.harness),
-    "pointwise": lambda checker: consistency.independent(checker.harness),
-    "rank-and-rerank": lambda checker: consistency.ranking(checker.harness),
-    "no-documents": lambda checker: answers.no_documents(checker.harness),
-    "empty-text": lambda checker: answers.empty_text(checker.harness),
-    "unicode": lambda checker: answers.unicode(checker.harness),
-    "special-tokens": lambda checker: answers.special_tokens(checker.harness),
-    "long-text": lambda checker: answers.long_text(checker.harness),
-    "not-constant-or-saturated": lambda checker: checker.sense.varied(),
-    "query-matters": lambda checker: checker.sense.query_matters(),
-    "prefers-answers": lambda checker: checker.sense.prefers_answers(),
-    "reads-long-text": lambda checker: checker.sense.reads_long_text(),
-}
-PIPELINE_CHECKS: dict[str, Callable[[Checker], Fault | None]] = {
-    "returns-passages": lambda checker: checker.pipeline.returns_passages(),
-    "repeatable": lambda checker: checker.pipeline.repeatable(),
-    "query-matters": lambda checker: checker.pipeline.query_matters(),
-    "empty-text": lambda checker: checker.pipeline.empty_text(),
-    "unicode": lambda checker: checker.pipeline.unicode(),
-    "special-tokens": lambda checker: checker.pipeline.special_tokens(),
-    "long-text": lambda checker: checker.pipeline.long_text(),
-}
+Checks: TypeAlias = dict[str, Callable[[], Fault | None]]
+
+
+def _scorer_checks(harness: Harness, cases: Callable[[], SenseCases]) -> Checks:
+    @cache
+    def sense() -> Sense:
+        return Sense(harness, cases())
+
+    return {
+        "one-score-each": partial(answers.shape, harness),
+        "inputs-unchanged": partial(answers.inputs_unchanged, harness),
+        "repeatable": partial(consistency.repeatable, harness),
+        "pointwise": partial(consistency.independent, harness),
+        "rank-and-rerank": partial(consistency.ranking, harness),
+        "no-documents": partial(answers.no_documents, harness),
+        "empty-text": partial(answers.empty_text, harness),
+        "unicode": partial(answers.unicode, harness),
+        "special-tokens": partial(answers.special_tokens, harness),
+        "long-text": partial(answers.long_text, harness),
+        "not-constant-or-saturated": lambda: sense().varied(),
+        "query-matters": lambda: sense().query_matters(),
+        "prefers-answers": lambda: sense().prefers_answers(),
+        "reads-long-text": lambda: sense().reads_long_text(),
+    }
+
+
+def _pipeline_checks(pipeline: PipelineChecks) -> Checks:
+    return {
+        "returns-passages": pipeline.returns_passages,
+        "repeatable": pipeline.repeatable,
+        "query-matters": pipeline.query_matters,
+        "empty-text": pipeline.empty_text,
+        "unicode": pipeline.unicode,
+        "special-tokens": pipeline.special_tokens,
+        "long-text": pipeline.long_text,
+    }
 
 
 class Checker:
@@ -48,25 +60,28 @@ class Checker:
 
     def __init__(
         self,
-        scorer: Scorer,
+        system: LiveSystem,
         cases: Callable[[], SenseCases],
         progress: Progress,
         seed: int = 0,
         queries: Sequence[str] = (),
     ) -> None:
         """`cases` are for a scorer, and `queries` for a pipeline."""
-        self._cases = cache(cases)
-        self.harness: Harness = Harness(scorer.as_shipped(), seed, lambda: self._cases().fields)
-        self.pipeline: PipelineChecks = PipelineChecks(self.harness, queries)
-        self._checks, self._needs = (PIPELINE_CHECKS, PIPELINE_NEEDS) if scorer.retrieves else (CHECKS, NEEDS)
+        shipped = system.as_shipped()
+        self.budget = CallBudget()
+        self._harness: Harness | None = None
+        if shipped.scorer:
+            same_cases = cache(cases)
+            self.budget = self._harness = Harness(shipped.scorer, seed, lambda: same_cases().fields)
+            self._checks = _scorer_checks(self._harness, same_cases)
+            self._needs = NEEDS
+        else:
+            self._checks = _pipeline_checks(PipelineChecks(shipped, self.budget, seed, queries))
+            self._needs = PIPELINE_NEEDS
         self._outcomes: dict[str, CheckOutcome] = {}
-        progress.say(f"checking {scorer.name}, in at most {CALL_BUDGET} uncached calls")
-        progress.say(scorer.forecast([Request(inputs.QUERY, [inputs.LONG] * 4)] * CALL_BUDGET))
-        self.harness.scorer.load()
-
-    @cached_property
-    def sense(self) -> Sense:
-        return Sense(self.harness, self._cases())
+        progress.say(f"checking {system.name}, in at most {CALL_BUDGET} uncached calls")
+        progress.say(system.forecast([Request(inputs.QUERY, [inputs.LONG] * 4)] * CALL_BUDGET))
+        shipped.load()
 
     def outcome(self, name: str) -> CheckOutcome:
         if name not in self._outcomes:
@@ -75,17 +90,18 @@ class Checker:
 
     def _run(self, check: str) -> CheckOutcome:
         for name in self._needs[check]:
-            if (needed := self.outcome(name)).failed:
+            needed = self.outcome(name)
+            if needed.failed:
                 return CheckOutcome(blocked_by=needed.blocked_by or name)
         try:
-            fault = self._checks[check](self)
-            # An exception may quote the metadata that made-up passages have borrowed.
-            return CheckOutcome(
-                replace(fault, private=True) if fault and fault.detail and self.harness.borrowed else fault
-            )
+            fault = self._checks[check]()
         except OutOfCallsError:
             # A sound scorer needs under half of the budget; only shrinking failures uses it up.
-            failed = (name for name, outcome in self._outcomes.items() if outcome.failed)
-            return CheckOutcome(blocked_by=next(failed, "the budget of calls"))
+            failed = [name for name, outcome in self._outcomes.items() if outcome.failed]
+            return CheckOutcome(blocked_by=failed[0] if failed else "the budget of calls")
         except ScoringError as error:
             return CheckOutcome(Fault(f"The {error.cause}.", error.remedy, detail=error.detail, private=True))
+        # An exception may quote the metadata that made-up passages have borrowed.
+        if fault and fault.detail and self._harness and self._harness.borrowed:
+            fault = replace(fault, private=True)
+        return CheckOutcome(fault)

@@ -18,7 +18,7 @@ from rankgate.gates.invariants.outcome import FIRST_CHECKS, NEEDS, CheckOutcome,
 from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
 from rankgate.systems.cache.keys import cache_key
-from rankgate.systems.scorer import CUTS, Scorer
+from rankgate.systems.live import CUTS, LiveSystem
 from rankgate.words import slug
 
 if TYPE_CHECKING:
@@ -33,10 +33,12 @@ def suite_cases(suite: Suite, seed: int = 0) -> SenseCases:
     )
 
 
-def suite_queries(suite: Suite, scorer: Scorer) -> list[str]:
+def suite_queries(suite: Suite, scorer: LiveSystem) -> list[str]:
     """What a pipeline is asked: the queries that it is gated on, or else any of the suite's."""
+    if scorer.takes_candidates:
+        return []
     own = [subject.source for subject in suite.plan.subjects if subject.scorer == scorer.name]
-    sources = own or suite.plan.sources if scorer.retrieves else []
+    sources = own or suite.plan.sources
     return [each.query.text for source in sources for each in suite.lists.of(source).lists.values()]
 
 
@@ -73,13 +75,13 @@ def judge(suite: Suite, case: tuple[str, str]) -> Finding:
     )
 
 
-def _checker(suite: Suite, scorer: Scorer) -> Checker:
+def _checker(suite: Suite, scorer: LiveSystem) -> Checker:
     from rankgate.gates.invariants.checks import Checker  # It imports hypothesis, which takes a while.
 
     return Checker(scorer, partial(suite_cases, suite), suite.progress, queries=suite_queries(suite, scorer))
 
 
-def _where_passes_are_kept(suite: Suite, scorer: Scorer) -> Path | None:
+def _where_passes_are_kept(suite: Suite, scorer: LiveSystem) -> Path | None:
     """A pass is reused only where all that could change it is known, and is the same."""
     dependencies = scorer.dependencies()
     if not (dependencies and dependencies.complete):

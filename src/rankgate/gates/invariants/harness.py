@@ -16,9 +16,9 @@ from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.gates.invariants.outcome import Example, Fault
+from rankgate.systems.live import Traits
 from rankgate.systems.noise import Tolerance
-from rankgate.systems.scorer import Scorer, Traits
-from rankgate.systems.scorers.python import PythonScorer
+from rankgate.systems.scorers.scorer import Scorer
 
 CALL_BUDGET = 600
 _SHRINK_TRIES = 40
@@ -28,12 +28,28 @@ class OutOfCallsError(RankgateError):
     pass
 
 
-class Harness:
+class CallBudget:
+    """Counts the uncached calls that the checks make, since a hosted model charges for each."""
+
+    def __init__(self) -> None:
+        self.calls = 0
+
+    def spend(self, calls: int = 1) -> None:
+        if self.calls + calls > CALL_BUDGET:
+            raise OutOfCallsError(
+                f"the checks have used their {CALL_BUDGET} calls", "Fix the failures above first."
+            )
+        self.calls += calls
+
+
+class Harness(CallBudget):
     def __init__(
         self, scorer: Scorer, seed: int, fields: Callable[[], Sequence[tuple[str, dict[str, Any]]]]
     ) -> None:
-        self.scorer, self.seed, self._fields = scorer, seed, fields
-        self.calls = 0
+        super().__init__()
+        self.scorer = scorer
+        self.seed = seed
+        self._fields = fields
         self.borrowed = False
         """Whether made-up passages have been given the user's own metadata."""
         self._lowest, self._highest = math.inf, -math.inf
@@ -55,22 +71,11 @@ class Harness:
             for doc in docs
         ]
 
-    def spend(self, calls: int = 1) -> None:
-        if self.calls + calls > CALL_BUDGET:
-            raise OutOfCallsError(
-                f"the checks have used their {CALL_BUDGET} calls", "Fix the failures above first."
-            )
-        self.calls += calls
-
     def call(self, query: str, docs: list[str]) -> ScoreResult:
         """Unchecked. The user's function gets this very list, uncut, as it would in their application."""
         self.spend()
         docs[:] = self.with_fields(docs)
-        if isinstance(self.scorer, PythonScorer):
-            result = ScoreResult(0, self.scorer.call(Request(query, docs), docs))
-        else:
-            (result,) = self.scorer.results([Request(query, docs)])
-        return self._seen(result)
+        return self._seen(self.scorer.call_directly(query, docs))
 
     def scores(self, query: str, docs: Iterable[str]) -> list[float]:
         return list(self.many([Example(query, tuple(docs))])[0].scores)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from rankgate.systems.scorer import Scorer
+from rankgate.systems.live import LiveSystem
 
 _SHAPE = ("one-score-each",)
 NEEDS: dict[str, tuple[str, ...]] = {
@@ -62,8 +62,8 @@ class Fault:
         return self if show_text or not self.private else replace(self, case=None, detail="")
 
 
-def checks_for(scorer: Scorer) -> list[str]:
-    if scorer.retrieves:
+def checks_for(scorer: LiveSystem) -> list[str]:
+    if not scorer.takes_candidates:
         return list(PIPELINE_NEEDS)
     return [name for name in NEEDS if name != "pointwise" or scorer.traits.pointwise]
 

@@ -9,9 +9,9 @@ from functools import cached_property
 
 from rankgate.backends.calls import Request, Retrieved
 from rankgate.gates.invariants import inputs
-from rankgate.gates.invariants.harness import Harness
+from rankgate.gates.invariants.harness import CallBudget
 from rankgate.gates.invariants.outcome import Example, Fault
-from rankgate.systems.scorer import ScoringError
+from rankgate.systems.live import LiveSystem, ScoringError
 
 _QUERIES = 8
 _SYNTAX = ('"river', "river (flows", "c++ / c#?", "title:river AND", "[a TO", "it's 100% *", "river\\", "?!")
@@ -20,10 +20,13 @@ _LONG_CHARS = 4000
 
 
 class PipelineChecks:
-    def __init__(self, harness: Harness, queries: Sequence[str]) -> None:
+    def __init__(self, pipeline: LiveSystem, budget: CallBudget, seed: int, queries: Sequence[str]) -> None:
         """`queries` are the user's own, if there are any."""
-        self._harness, self._own, known = harness, bool(queries), sorted(set(queries))
-        self._queries = random.Random(harness.seed).sample(known, min(_QUERIES, len(known))) or [
+        self._pipeline = pipeline
+        self._budget = budget
+        self._own = bool(queries)
+        known = sorted(set(queries))
+        self._queries = random.Random(seed).sample(known, min(_QUERIES, len(known))) or [
             inputs.QUERY,
             "How do I get started?",
             "What does it cost, and who pays?",
@@ -92,8 +95,8 @@ class PipelineChecks:
         return [self._ask(query) for query in self._queries]
 
     def _ask(self, query: str) -> Sequence[Retrieved]:
-        self._harness.spend()
-        (result,) = self._harness.scorer.results([Request(query, ())])
+        self._budget.spend()
+        (result,) = self._pipeline.results([Request(query, ())])
         return result.passages or ()
 
     def _survives(self, queries: Iterable[str], cause: str) -> Fault | None:

@@ -231,7 +231,7 @@ PROBES: dict[str, Callable[[Bench], Reading]] = {
 
 
 def applies(probe: str, system: System) -> bool:
-    if system.retrieves:  # It has no scores, and takes no passages.
+    if not system.takes_candidates:  # Then it has no scores either.
         return False
     if not (scorer := system.scorer):
         return probe == "ties"

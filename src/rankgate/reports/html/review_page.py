@@ -17,8 +17,8 @@ import jinja2
 
 from rankgate.data.pairs import GRADES
 from rankgate.errors import RankgateError
-from rankgate.labelling.annotator import SCALE
 from rankgate.labelling.review_queue import Queue
+from rankgate.systems.judges.annotator import SCALE
 
 _MOST_BYTES = 1000
 

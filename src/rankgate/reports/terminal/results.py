@@ -47,11 +47,7 @@ def _under_labels(result: Evaluated, metric: Metric) -> Iterator[str]:
         if floor and ceiling
         else scorecards_table(cards)
     )
-    reranking = (
-        each.scorecard
-        for each in result.systems
-        if each.system.reranks and not (each.system.retrieves or each.output.is_the_stage)
-    )
+    reranking = (each.scorecard for each in result.systems if each.output.has_lift)
     facts = [
         fact(kind, **values) for card in reranking if floor for kind, values in [card.lift(floor, metric)]
     ]
@@ -60,7 +56,7 @@ def _under_labels(result: Evaluated, metric: Metric) -> Iterator[str]:
         for each in result.systems
         if each.output.cuts
     ]
-    priced = (each for each in result.systems if each.output.cost_per_1000 or each.system.remote)
+    priced = (each for each in result.systems if each.output.cost_per_1000 or each.system.may_charge)
     facts += [fact("cost", name=each.system.name, cost=each.output.cost_per_1000) for each in priced]
     yield wrap("\n".join([*map(sentence, facts), *(line for card in cards for line in caveats(card))]))
     for each in result.systems:

@@ -11,14 +11,14 @@ from pathlib import Path
 from rankgate.backends.calls import fields_of
 from rankgate.cache import Cache
 from rankgate.files import digest, digest_texts
-from rankgate.systems.scorer import CUTS, Dependencies, Scorer
+from rankgate.systems.live import CUTS, Dependencies, LiveSystem
 
 ABSENT = "absent"
 """The hash of a file that is not there."""
 WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx", ".gguf", ".h5", ".joblib", ".pkl", ".npz")
 
 
-def cache_key(scorer: Scorer, dependencies: Dependencies, cache: Cache) -> str:
+def cache_key(scorer: LiveSystem, dependencies: Dependencies, cache: Cache) -> str:
     return digest({
         "settings": settings_hash(scorer),
         "files": {name: cache.file_hash(path) for name, path in dependencies.files.items()},
@@ -29,7 +29,7 @@ def cache_key(scorer: Scorer, dependencies: Dependencies, cache: Cache) -> str:
     })  # fmt: skip
 
 
-def settings_hash(scorer: Scorer) -> str:
+def settings_hash(scorer: LiveSystem) -> str:
     return digest(scorer.settings.model_dump(mode="json", exclude={*scorer.settings.transport, *CUTS}))
 
 
@@ -59,7 +59,7 @@ def listing_hash(names: Iterable[str]) -> str:
     return digest(sorted(name for name in names if not name.startswith((".", "__pycache__"))))
 
 
-def weights_identity(scorer: Scorer, cache: Cache) -> str | None:
+def weights_identity(scorer: LiveSystem, cache: Cache) -> str | None:
     """A short name for the scorer's weights. None if it has none on this machine; nothing is downloaded."""
     files = [
         path
@@ -87,8 +87,8 @@ def installed_version(distribution: str) -> str | None:
         return None
 
 
-def _engine_code(scorer: Scorer) -> list[Path]:
+def _engine_code(scorer: LiveSystem) -> list[Path]:
     """The modules of the scorer's classes, and the files that they name as their engine."""
-    classes = [cls for cls in type(scorer).__mro__ if issubclass(cls, Scorer)]
+    classes = [cls for cls in type(scorer).__mro__ if issubclass(cls, LiveSystem)]
     modules = [Path(inspect.getfile(cls)) for cls in classes]
     return modules + sorted(path for name in scorer.engine for path in Path(__file__).parents[2].glob(name))

@@ -17,7 +17,7 @@ from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.systems.cache.keys import WEIGHTS, content_hash
-from rankgate.systems.scorer import Scorer
+from rankgate.systems.live import LiveSystem
 
 _VARIABLE = "variable:"
 _NEVER = {"site-packages", "dist-packages", ".git", ".rankgate", "__pycache__"}
@@ -25,7 +25,7 @@ _SYSTEM = ("/proc", "/sys", "/dev", "/run", "/etc", "/usr/lib", "/usr/share", "/
 _PYTHON = (Path(os.__file__).parent, Path(__file__).parents[2], sys.prefix, sys.base_prefix)
 
 
-def files_read(scorer: Scorer, cache: Cache) -> dict[str, str]:
+def files_read(scorer: LiveSystem, cache: Cache) -> dict[str, str]:
     """Each file's hash when it was first read, since that is the content that the code still holds."""
     for part in scorer.leaves().values():
         for opened in part.newly_opened():
@@ -37,7 +37,7 @@ def files_read(scorer: Scorer, cache: Cache) -> dict[str, str]:
     return scorer.reads
 
 
-def changed_since(reads: Mapping[str, str], scorer: Scorer, cache: Cache) -> dict[str, str]:
+def changed_since(reads: Mapping[str, str], scorer: LiveSystem, cache: Cache) -> dict[str, str]:
     """Those that differ now, each with its hash today."""
     changed = {}
     for name, before in reads.items():
@@ -50,7 +50,7 @@ def changed_since(reads: Mapping[str, str], scorer: Scorer, cache: Cache) -> dic
     return changed
 
 
-def path_of(name: str, scorer: Scorer) -> Path:
+def path_of(name: str, scorer: LiveSystem) -> Path:
     return (
         scorer.home.folders[0] / Path(name).expanduser()
         if name[:2] == "~/"
@@ -58,7 +58,7 @@ def path_of(name: str, scorer: Scorer) -> Path:
     )
 
 
-def is_personal(name: str, scorer: Scorer) -> bool:
+def is_personal(name: str, scorer: LiveSystem) -> bool:
     """Whether it differs between colleagues as a matter of course, as variables, keys and tools' settings do."""
     if name.startswith(_VARIABLE):
         return True

@@ -17,7 +17,7 @@ from rankgate.cache import Cache
 from rankgate.files import digest_texts
 from rankgate.systems.cache import usage_per_pair
 from rankgate.systems.cache.keys import fields_text, settings_hash
-from rankgate.systems.scorer import Scorer
+from rankgate.systems.live import LiveSystem
 
 _RESUME_SECONDS = 3600
 _VERSIONS = 3
@@ -64,7 +64,7 @@ def keep_by_list(db: sqlite3.Connection, key: str) -> None:
 
 
 class Scores:
-    def __init__(self, db: sqlite3.Connection, key: str, scorer: Scorer, slots: Sequence[Slots]) -> None:
+    def __init__(self, db: sqlite3.Connection, key: str, scorer: LiveSystem, slots: Sequence[Slots]) -> None:
         self._db, self._key, self._scorer = db, key, scorer
         select = "SELECT document, score, probability, extra, made FROM scores WHERE scorer = ? AND query = ?"
         self.known = {
@@ -185,7 +185,7 @@ class Responses:
 
 
 def make_room(
-    cache: Cache, db: sqlite3.Connection, raw: sqlite3.Connection, key: str, scorer: Scorer
+    cache: Cache, db: sqlite3.Connection, raw: sqlite3.Connection, key: str, scorer: LiveSystem
 ) -> None:
     """Notes that this key is in use, and removes the scores and responses that are least likely to be."""
     with db:

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rankgate.backends.calls import Request
-from rankgate.systems.scorer import Scorer
+from rankgate.systems.live import LiveSystem
 
 _FLAT = {"search_units", "calls"}
 _DOCUMENTS_A_UNIT = 100
@@ -25,7 +25,7 @@ class Share(NamedTuple):
     by_unit: bool
 
 
-def split(usage: Mapping[str, float], scorer: Scorer, request: Request) -> list[Share]:
+def split(usage: Mapping[str, float], scorer: LiveSystem, request: Request) -> list[Share]:
     if not usage:
         return [Share({}, {}, False)] * len(request.docs)
     flat = _FLAT | ({"cost"} if "search_units" in usage or "input_tokens" not in usage else set())
@@ -38,7 +38,7 @@ def split(usage: Mapping[str, float], scorer: Scorer, request: Request) -> list[
     return [Share({name: rate * size for name, rate in rates.items()}, each, by_unit) for size in sizes]
 
 
-def join(shares: Sequence[Share], scorer: Scorer, request: Request) -> dict[str, float]:
+def join(shares: Sequence[Share], scorer: LiveSystem, request: Request) -> dict[str, float]:
     """The usage of serving this list. A figure that any of its pairs lacks is unknown."""
     own = _totals([share.own for share in shares])
     if flat := _totals([share.flat for share in shares]):
@@ -47,7 +47,7 @@ def join(shares: Sequence[Share], scorer: Scorer, request: Request) -> dict[str,
     return {name: float(f"{value:.12g}") for name, value in own.items()}
 
 
-def _charges(scorer: Scorer, request: Request, by_unit: bool) -> int:
+def _charges(scorer: LiveSystem, request: Request, by_unit: bool) -> int:
     units = math.ceil(len(request.docs) / _DOCUMENTS_A_UNIT) if by_unit else 1
     return max(scorer.calls_for(request)[0], units)
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, Literal
 
 from rankgate.backends.questions import Answer, Prompt, Question, unit
-from rankgate.systems.scorers.remote import Call, Post
+from rankgate.systems.remote import Call, Post
 
 _MIN_TOKENS = 16
 """Some providers refuse a smaller `max_tokens`."""

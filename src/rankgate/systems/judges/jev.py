@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from rankgate.backends.questions import YES_NO, Answer, Prompt, Question, unit
-from rankgate.systems.scorers.remote import Call, Post
+from rankgate.systems.remote import Call, Post
 
 _TYPES = {"yes-no": "noul", "rubric": "score", "choice": "choice"}
 

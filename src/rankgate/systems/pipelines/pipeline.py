@@ -7,10 +7,9 @@ from dataclasses import replace
 
 from rankgate.backends.calls import QueryFailedError, Request, Retrieved, ScoreResult
 from rankgate.data.candidates import CandidateList, Candidates
-from rankgate.errors import RankgateError
 from rankgate.runs import Ranking
+from rankgate.systems.live import LiveSystem, ScorerSettings, ScoringError
 from rankgate.systems.pipelines.returned import Asked, contexts
-from rankgate.systems.scorer import Scorer, ScorerSettings, ScoringError
 from rankgate.systems.system import Output, Score
 from rankgate.words import queries, some
 
@@ -23,10 +22,10 @@ def refuse_scorers_keys(settings: ScorerSettings) -> None:
         raise ValueError(f"kind {settings.kind} has no {some(unfit)}: it returns passages, and no scores")
 
 
-class Retriever(Scorer):
+class Pipeline(LiveSystem):
     """Its `run` ignores each request's documents, and answers with `passages`."""
 
-    retrieves = True
+    takes_candidates = False
     noun = "pipeline"
 
     def results(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
@@ -38,9 +37,6 @@ class Retriever(Scorer):
     def search(self, query: str) -> Sequence[Retrieved]:
         (result,) = self.results([Request(query, ())])
         return result.passages or []
-
-    def answer(self, query: str, docs: Sequence[str]) -> ScoreResult:
-        raise RankgateError(f"'{self.name}' is a pipeline, so it scores no documents", "Name a scorer.")
 
     def rank_lists(self, candidates: Candidates, score: Score) -> Output:
         """Only the queries of `candidates` count. The output has lists of its own."""
@@ -62,7 +58,16 @@ class Retriever(Scorer):
             corpus_size=0,
         )
         run = {name: Ranking.as_listed(each.ids) for name, each in lists.items()}
-        return Output(run, returned, 0.0, self.cost_per_1000(results), results, cuts=True)
+        return Output(
+            run,
+            returned,
+            0.0,
+            self.cost_per_1000(results),
+            results,
+            cuts=True,
+            made_by="pipeline",
+            has_floor=False,
+        )
 
     def failure(self, failed: Sequence[tuple[Request, QueryFailedError]]) -> ScoringError:
         names, first = some(request.name for request, _ in failed if request.name), failed[0][1]

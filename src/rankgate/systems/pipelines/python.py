@@ -11,9 +11,9 @@ from pydantic import Field, PositiveInt, model_validator
 from rankgate.backends.calls import QueryFailedError, Request, Retrieved, ScoreResult
 from rankgate.errors import RankgateError
 from rankgate.processes.user_code import UserCodeError
-from rankgate.systems.pipelines.pipeline import Retriever, refuse_scorers_keys
+from rankgate.systems.live import Dependencies
+from rankgate.systems.pipelines.pipeline import Pipeline, refuse_scorers_keys
 from rankgate.systems.pipelines.returned import retrieved
-from rankgate.systems.scorer import Dependencies
 from rankgate.systems.user_code import Code, CodeSettings
 
 _HOPELESS = 8
@@ -34,7 +34,7 @@ class PipelineSettings(CodeSettings):
         return self
 
 
-class Pipeline(Retriever, Code):
+class PythonPipeline(Pipeline, Code):
     settings_type = PipelineSettings
     settings: PipelineSettings
     role = "pipeline"

@@ -8,10 +8,10 @@ from pydantic import model_validator
 
 from rankgate.backends.calls import Request, Retrieved, ScoreResult
 from rankgate.backends.http.dialect import ReplyPath, ReplyPaths, fill, placeholders
-from rankgate.systems.pipelines.pipeline import Retriever, refuse_scorers_keys
+from rankgate.systems.live import Dependencies
+from rankgate.systems.pipelines.pipeline import Pipeline, refuse_scorers_keys
 from rankgate.systems.pipelines.returned import retrieved
-from rankgate.systems.scorer import Dependencies
-from rankgate.systems.scorers.remote import Post, Remote, RemoteSettings
+from rankgate.systems.remote import Post, Remote, RemoteSettings
 
 
 class PassagePaths(ReplyPaths):
@@ -43,7 +43,7 @@ class SearchSettings(RemoteSettings):
         return self
 
 
-class Search(Retriever, Remote):
+class Search(Pipeline, Remote):
     settings_type = SearchSettings
     settings: SearchSettings
 

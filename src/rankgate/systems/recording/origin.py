@@ -21,8 +21,8 @@ from rankgate.systems.cache.keys import (
     weights_among,
 )
 from rankgate.systems.cache.reads import changed_since, is_personal, path_of, project_of
+from rankgate.systems.live import CUTS, Dependencies, LiveSystem
 from rankgate.systems.runner import Runner
-from rankgate.systems.scorer import CUTS, Dependencies, Scorer
 from rankgate.words import differences
 
 
@@ -79,11 +79,11 @@ class Origin(Record):
             changed.append(f"other weights are behind the same name: {self.weights or 'none'} -> {other}")
         return changed + sorted(now)
 
-    def absent_packages(self, scorer: Scorer) -> list[str]:
+    def absent_packages(self, scorer: LiveSystem) -> list[str]:
         """Return those in `depends_on` that are not installed here, and so cannot be compared."""
         return [name for name in _declared(scorer) if name in self.libraries and not installed_version(name)]
 
-    def _changed_packages(self, scorer: Scorer) -> list[str]:
+    def _changed_packages(self, scorer: LiveSystem) -> list[str]:
         """Only those in `depends_on` count. A model's recording is made where another torch is installed."""
         changed = []
         for name in _declared(scorer):
@@ -122,14 +122,14 @@ class Origin(Record):
         }
 
 
-def _settings(scorer: Scorer) -> dict[str, Any]:
+def _settings(scorer: LiveSystem) -> dict[str, Any]:
     """Scores are recorded whole, so they replay under any `top_n` or `min_score`."""
     return {
-        key: value for key, value in scorer.settings.identity().items() if scorer.retrieves or key not in CUTS
+        key: value for key, value in scorer.settings.identity().items() if not (scorer.scorer and key in CUTS)
     }
 
 
-def _dependencies(scorer: Scorer) -> Dependencies:
+def _dependencies(scorer: LiveSystem) -> Dependencies:
     """Those that are on this machine, part by part."""
     known = {role: part.dependencies(fetch=False) or Dependencies() for role, part in scorer.leaves().items()}
     return Dependencies(
@@ -138,7 +138,7 @@ def _dependencies(scorer: Scorer) -> Dependencies:
     )
 
 
-def _declared(scorer: Scorer) -> list[str]:
+def _declared(scorer: LiveSystem) -> list[str]:
     """Return the entries of `depends_on` that name no file here, and so may be packages."""
     names = []
     for part in scorer.leaves().values():
@@ -147,7 +147,7 @@ def _declared(scorer: Scorer) -> list[str]:
     return names
 
 
-def _owner(name: str, scorer: Scorer) -> tuple[Scorer, str]:
+def _owner(name: str, scorer: LiveSystem) -> tuple[LiveSystem, str]:
     """The part that a file belongs to, and the file's name there."""
     owners = (
         (part, name.removeprefix(role)) for role, part in scorer.leaves().items() if name.startswith(role)
@@ -166,12 +166,12 @@ def _with_old_cuts(settings: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _cloned(folder: Path, scorer: Scorer) -> str:
+def _cloned(folder: Path, scorer: LiveSystem) -> str:
     entries = {path.name: path for path in folder.iterdir()}
     return listing_hash(entries.keys() - _uncommitted(entries, scorer))
 
 
-def _uncommitted(paths: Mapping[str, Path], scorer: Scorer) -> set[str]:
+def _uncommitted(paths: Mapping[str, Path], scorer: LiveSystem) -> set[str]:
     project = project_of(scorer.home.folders[0].resolve())
     real = {name: Path(os.path.realpath(path)) for name, path in paths.items()}
     inside = {name: os.fsencode(path) for name, path in real.items() if path.is_relative_to(project)}

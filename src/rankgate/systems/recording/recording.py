@@ -48,7 +48,7 @@ class Recording:
         read = reader(self._scorer, rows, origin.settings.get("max_chars"))
         found = [read(request) for request in requests]
         if missing := [ask for ask, result in zip(requests, found, strict=True) if not result]:
-            lacks = "passages, under today's labels," if self._scorer.retrieves else "scores"
+            lacks = "scores" if self._scorer.takes_candidates else "passages, under today's labels,"
             names = some(ask.name for ask in missing)
             raise self._missing(f"has no recorded {lacks} for {queries(len(missing))}: {names}", missing)
         return _numbered(found)
@@ -65,7 +65,9 @@ class Recording:
         self._reads |= runner.tally.reads
         rows = rows_of(self._scorer, requests, results)
         self._rows = (self._rows or {}) | {(row.query, row.hash): row for row in rows}
-        if self._scorer.retrieves:  # With no text, so that baselines made now fit every later replay.
+        if (
+            not self._scorer.takes_candidates
+        ):  # With no text, so that baselines made now fit every later replay.
             read = reader(self._scorer, rows, None)
             results = _numbered(read(request) for request in requests)
         return results, self._text()

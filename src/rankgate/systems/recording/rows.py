@@ -10,8 +10,8 @@ from rankgate.data.labels import Label
 from rankgate.files import digest_texts
 from rankgate.stored import Record
 from rankgate.systems.cache.keys import fields_text
+from rankgate.systems.live import LiveSystem
 from rankgate.systems.pipelines.returned import Asked, Context, contexts, labels_hash
-from rankgate.systems.scorer import Scorer
 
 
 class RecordedRow(Record):
@@ -39,8 +39,10 @@ class RecordedRow(Record):
     timings: dict[str, Any] | None = None
 
 
-def rows_of(scorer: Scorer, requests: Sequence[Request], results: Sequence[ScoreResult]) -> list[RecordedRow]:
-    if not scorer.retrieves:
+def rows_of(
+    scorer: LiveSystem, requests: Sequence[Request], results: Sequence[ScoreResult]
+) -> list[RecordedRow]:
+    if scorer.takes_candidates:
         return [_scores(scorer, ask, result) for ask, result in zip(requests, results, strict=True)]
     queries = [ask.labelled for ask in requests if isinstance(ask, Asked)]
     found = contexts(queries, [result.passages or () for result in results])
@@ -59,7 +61,7 @@ def rows_of(scorer: Scorer, requests: Sequence[Request], results: Sequence[Score
 
 
 def reader(
-    scorer: Scorer, rows: Sequence[RecordedRow], cut: int | None
+    scorer: LiveSystem, rows: Sequence[RecordedRow], cut: int | None
 ) -> Callable[[Request], ScoreResult | None]:
     """What answers a request from these rows, if they hold it. `cut` is the one that they were made with."""
     by_list: dict[object, RecordedRow] = {}
@@ -87,7 +89,7 @@ def reader(
     return read
 
 
-def _scores(scorer: Scorer, ask: Request, result: ScoreResult) -> RecordedRow:
+def _scores(scorer: LiveSystem, ask: Request, result: ScoreResult) -> RecordedRow:
     docs = scorer.cut(ask.docs)
     row = RecordedRow(
         query=ask.name,

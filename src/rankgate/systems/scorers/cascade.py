@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from copy import copy
 from functools import partial
@@ -15,7 +15,8 @@ from rankgate.backends.price import cost_of
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
 from rankgate.systems.judges.cascade import KEEP, cascade
-from rankgate.systems.scorer import Dependencies, Scorer, ScorerSettings, Traits
+from rankgate.systems.live import Dependencies, ScorerSettings, Traits
+from rankgate.systems.scorers.scorer import Scorer
 from rankgate.systems.specs import build, resolve
 
 _WINDOW = 64
@@ -37,6 +38,7 @@ class CascadeSettings(ScorerSettings):
 class Cascade(Scorer):
     settings_type = CascadeSettings
     settings: CascadeSettings
+    parts: Mapping[str, Scorer]
     engine = ("systems/judges/cascade.py",)
 
     def __init__(self, name: str, settings: CascadeSettings, home: Home) -> None:
@@ -99,8 +101,8 @@ class Cascade(Scorer):
             )
         finally:
             _depth.reset(token)
-        if not part.scorer or part.retrieves:
-            cause = f"the {role} part of '{self.name}' is a {'pipeline' if part.retrieves else 'run'}"
+        if not part.scorer:
+            cause = f"the {role} part of '{self.name}' is a {'pipeline' if part.live else 'run'}"
             raise RankgateError(cause, "A cascade joins two scorers.")
         return part.scorer
 

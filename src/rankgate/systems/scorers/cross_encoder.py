@@ -14,7 +14,7 @@ from rankgate.cache import Cache
 from rankgate.files import digest
 from rankgate.layout import find_suite
 from rankgate.systems.cache.keys import file_hashes, library_versions
-from rankgate.systems.scorer import Dependencies
+from rankgate.systems.live import Dependencies
 from rankgate.systems.scorers.pretrained import InstructedSettings, Pretrained
 
 if TYPE_CHECKING:

@@ -11,8 +11,9 @@ from pydantic import PositiveInt, model_validator
 
 from rankgate.backends.calls import QueryFailedError, Request, ScoreResult
 from rankgate.backends.http.dialect import ReplyPath, ReplyPaths, fill, placeholders
-from rankgate.systems.scorer import Traits
-from rankgate.systems.scorers.remote import Call, Post, Remote, RemoteSettings
+from rankgate.systems.live import Traits
+from rankgate.systems.remote import Call, Post, Remote, RemoteSettings
+from rankgate.systems.scorers.scorer import Scorer
 
 
 class ScorePaths(ReplyPaths):
@@ -87,7 +88,7 @@ class EndpointSettings(RemoteSettings):
         return self
 
 
-class Endpoint(Remote):
+class Endpoint(Remote, Scorer):
     settings_type = EndpointSettings
     settings: EndpointSettings
     engine = ("backends/http/dialect.py",)

@@ -18,9 +18,10 @@ from rankgate.backends.questions import Answer, Ask, Prompt
 from rankgate.config import OneOrMore
 from rankgate.systems.judges import chat, jev
 from rankgate.systems.judges.strategies import STRATEGIES, StrategyName
-from rankgate.systems.scorer import Scorer, ScorerSettings, Traits
+from rankgate.systems.live import ScorerSettings, Traits
+from rankgate.systems.remote import Post, Remote, RemoteSettings
 from rankgate.systems.scorers.pretrained import Checkpointed, CheckpointSettings
-from rankgate.systems.scorers.remote import Post, Remote, RemoteSettings
+from rankgate.systems.scorers.scorer import Scorer
 
 if TYPE_CHECKING:
     from rankgate.backends.local.fields import FieldJudge

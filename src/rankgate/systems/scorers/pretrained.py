@@ -17,7 +17,8 @@ from rankgate.backends.checkpoints.family import Family, check_own_code, identif
 from rankgate.backends.checkpoints.hub import NotOnDiskError
 from rankgate.backends.local.settings import NOISE, DeviceSettings, PairSettings
 from rankgate.errors import RankgateError
-from rankgate.systems.scorer import Dependencies, Scorer, ScorerSettings, Traits
+from rankgate.systems.live import Dependencies, ScorerSettings, Traits
+from rankgate.systems.scorers.scorer import Scorer
 
 if TYPE_CHECKING:
     from rankgate.backends.local.model import LocalModel
@@ -46,6 +47,10 @@ class InstructedSettings(PretrainedSettings):
 
 class Checkpointed(Scorer):
     settings: CheckpointSettings
+
+    @property
+    def is_known_by_its_files(self) -> bool:
+        return bool(self.home.find(self.settings.model))
 
     @cached_property
     def checkpoint(self) -> Checkpoint:

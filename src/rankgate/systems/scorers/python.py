@@ -9,8 +9,9 @@ from typing import Any
 
 from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult, fields_of, unspelled
 from rankgate.processes.user_code import UserCodeError
+from rankgate.systems.live import Traits
 from rankgate.systems.noise import ARITHMETIC
-from rankgate.systems.scorer import Traits
+from rankgate.systems.scorers.scorer import Scorer
 from rankgate.systems.user_code import Code, CodeSettings
 
 
@@ -22,7 +23,7 @@ class PythonSettings(CodeSettings):
     operational = CodeSettings.operational | {"pointwise", "probabilities", "range"}
 
 
-class PythonScorer(Code):
+class PythonScorer(Code, Scorer):
     settings_type = PythonSettings
     settings: PythonSettings
     engine = ("processes/user_code/frameworks.py", "processes/user_code/watch.py")
@@ -41,6 +42,10 @@ class PythonScorer(Code):
         for position, request in enumerate(requests):
             scores = self.call(request, list(request.docs))
             yield ScoreResult(position, scores, scores if self.settings.probabilities else None)
+
+    def call_directly(self, query: str, docs: list[str]) -> ScoreResult:
+        """The user's function gets this very list, uncut, and its answer is not checked."""
+        return ScoreResult(0, self.call(Request(query, docs), docs))
 
     def call(self, request: Request, docs: list[str]) -> list[float]:
         """If the user's function edits its list, `docs` shows that afterwards."""

@@ -18,8 +18,9 @@ from rankgate.backends.http.keys import read_key, valid_variable
 from rankgate.backends.local.settings import NOISE
 from rankgate.errors import RankgateError
 from rankgate.processes.user_code import describe
-from rankgate.systems.scorer import Dependencies, Scorer, Traits
+from rankgate.systems.live import Dependencies, Traits
 from rankgate.systems.scorers.pretrained import TorchSettings
+from rankgate.systems.scorers.scorer import Scorer
 
 _POINTWISE_TYPES = ("cross-encoder", "t5", "flashrank", "upr")
 

@@ -15,7 +15,7 @@ from rankgate.backends.http.usage import estimated_usage
 from rankgate.backends.price import Meter, cost_of
 from rankgate.errors import RankgateError
 from rankgate.files import digest
-from rankgate.systems.scorer import Dependencies, Scorer, ScorerSettings, ScoringError
+from rankgate.systems.live import Dependencies, LiveSystem, ScorerSettings, ScoringError
 from rankgate.words import count
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class RemoteSettings(ClientSettings, ScorerSettings):
         return super().identity() | ({"headers": digest(fixed)} if fixed else {})
 
 
-class Remote(Scorer):
+class Remote(LiveSystem):
     settings_type: ClassVar[type[ScorerSettings]] = RemoteSettings
     settings: RemoteSettings
     remote = True

@@ -1,4 +1,4 @@
-"""What every scorer is. A kind implements `run`; `score`, `rank` and `rerank` are built on it."""
+"""What scorers and pipelines share: they can be loaded and asked, and say what their answers depend on."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from typing import Any, ClassVar, Self
 from pydantic import FiniteFloat, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from rankgate.backends.calls import (
-    DROPPED,
     Doc,
     QueryFailedError,
     Request,
@@ -23,13 +22,10 @@ from rankgate.backends.calls import (
 )
 from rankgate.backends.price import Price, cost_of
 from rankgate.config import Settings, Version
-from rankgate.data.candidates import Candidates
-from rankgate.data.returned_passages import metadata_of
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
-from rankgate.runs import Ranking, best_first
 from rankgate.systems.noise import ARITHMETIC
-from rankgate.systems.system import Output, Score, System, requests_for
+from rankgate.systems.system import System
 from rankgate.words import queries, some
 
 
@@ -90,12 +86,12 @@ class Dependencies:
     libraries: Sequence[str] = ()
     complete: bool = True
     """If not, a few cached scores are checked live on each run."""
-    parts: Sequence[Scorer] = ()
+    parts: Sequence[LiveSystem] = ()
     reusable: bool = True
     """If not, as for the user's own server, every run scores live, unless it resumes one that was killed."""
 
 
-class Scorer(System):
+class LiveSystem(System):
     """Cheap to build: nothing heavy is imported or read until `load`."""
 
     settings_type: ClassVar[type[ScorerSettings]] = ScorerSettings
@@ -109,13 +105,19 @@ class Scorer(System):
     noun: ClassVar[str] = "scorer"
 
     log: ResponseLog | None = None
-    parts: Mapping[str, Scorer] = {}
+    parts: Mapping[str, LiveSystem] = {}
     """The scorers that it is made of, by their roles."""
 
     def __init__(self, name: str, settings: ScorerSettings, home: Home) -> None:
-        self.name, self.settings, self.home = name, settings, home
+        self.name = name
+        self.settings = settings
+        self.home = home
         self.reads: dict[str, str] = {}
         """The hashes of the files that it has been seen to read."""
+
+    @abstractmethod
+    def results(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
+        """Load, `run` and check each answer."""
 
     @abstractmethod
     def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
@@ -128,14 +130,15 @@ class Scorer(System):
         """None when they are unknown, and so nothing may be cached. Without `fetch`, what is on disk."""
         return None
 
-    def leaves(self) -> dict[str, Scorer]:
+    def leaves(self) -> dict[str, LiveSystem]:
         """The scorers that do the work: this one, or its parts, each under a prefix such as `first/`."""
-        nested = {
-            f"{role}/{rest}": leaf
-            for role, part in self.parts.items()
-            for rest, leaf in part.leaves().items()
-        }
-        return nested or {"": self}
+        if not self.parts:
+            return {"": self}
+        leaves = {}
+        for role, part in self.parts.items():
+            for prefix, leaf in part.leaves().items():
+                leaves[f"{role}/{prefix}"] = leaf
+        return leaves
 
     @property
     def sees_fields(self) -> bool:
@@ -180,47 +183,27 @@ class Scorer(System):
         """What these requests are likely to cost, if they cost anything."""
         return ""
 
-    def special_tokens(self) -> tuple[str, ...]:
-        """Text that has a meaning of its own to the model, if that is known."""
-        return ()
-
     def as_shipped(self) -> Self:
         """This scorer as the user's application runs it."""
         return self
 
+    def is_told_apart_by_its_key(self, dependencies: Dependencies | None) -> bool:
+        """Whether two commits' versions of it are the same if their cache keys are. A server serves both."""
+        return bool(dependencies and dependencies.complete) or self.remote
+
     @property
-    def scorer(self) -> Self:
+    def live(self) -> Self:
         return self
 
     @property
     def allowance(self) -> float | None:
         return self.settings.noise if self.traits.noise == ARITHMETIC else self.traits.noise
 
-    def rank_lists(self, candidates: Candidates, score: Score) -> Output:
-        results = score(self, requests_for(candidates))
-        run, cuts = {}, False
-        for (name, each), result in zip(candidates.lists.items(), results, strict=True):
-            order, probabilities = self.order(result), result.probabilities
-            run[name] = Ranking(
-                [each.ids[i] for i in order],
-                [result.scores[i] for i in order],
-                None if probabilities is None else [probabilities[i] for i in order],
-            )
-            cuts = cuts or len(order) < len(each.ids)
-        cost = self.cost_per_1000([result for result in results if result.scores])
-        return Output(run, candidates, self.allowance, cost, results, cuts)
-
     def cost_per_1000(self, results: Sequence[ScoreResult]) -> float | None:
         costs = [cost_of(result.usage, self.settings.price) for result in results]
-        return None if None in costs or not costs else 1000 * sum(filter(None, costs)) / len(costs)
-
-    def order(self, result: ScoreResult) -> list[int]:
-        """The positions of the passages that it keeps, best first."""
-        scores, reported, least = result.scores, result.reported, self.settings.min_score
-        kept = [
-            i for i in best_first(scores) if scores[i] != DROPPED and (least is None or reported[i] >= least)
-        ]
-        return kept[: self.settings.top_n]
+        if not costs or None in costs:
+            return None
+        return 1000 * sum(filter(None, costs)) / len(costs)
 
     @property
     def traits(self) -> Traits:
@@ -234,76 +217,14 @@ class Scorer(System):
             return list(docs)
         return [doc if len(doc) <= most else Doc.of(doc[:most], *fields_of(doc)) for doc in docs]
 
-    def results(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
-        """`run`, with passages cut and every answer checked."""
-        asked = [position for position, request in enumerate(requests) if request.docs]
-        yield from (
-            ScoreResult(position, []) for position, request in enumerate(requests) if not request.docs
-        )
-        if not asked:
-            return
-        self.load()
-        waiting = set(asked)
-        for result in self.run([requests[i]._replace(docs=self.cut(requests[i].docs)) for i in asked]):
-            position = asked[result.position]
-            waiting.discard(position)
-            self._check(requests[position], result.scores)
-            yield result._replace(position=position)
-        if waiting:
-            raise self.fault(requests[min(waiting)], "gave no answer", "Every query needs scores.")
-
-    def score(self, query: str, docs: Sequence[str]) -> list[float | None]:
-        """One score for each document, in input order. None for one that is dropped."""
-        kept = set(self.order(result := self.answer(query, docs)))
-        return [score if index in kept else None for index, score in enumerate(result.reported)]
-
-    def rank(self, query: str, docs: Sequence[str], top_k: int | None = None) -> list[tuple[float, int]]:
-        """`(score, original index)`, best first. Ties keep their input order, and dropped ones are left out."""
-        if top_k is not None and top_k < 0:
-            raise RankgateError(f"top_k is {top_k}", "Give zero or more, or None for all documents.")
-        result = self.answer(query, docs)
-        return [(result.reported[index], index) for index in self.order(result)[:top_k]]
-
-    def rerank(
-        self, query: str, docs: Sequence[Mapping[str, Any]], top_k: int | None = None
-    ) -> list[dict[str, Any]]:
-        """Copies of the dicts, best first, each with the `score` of its `text`."""
-        if not all(isinstance(doc, Mapping) and "text" in doc for doc in docs):
-            raise RankgateError("rerank takes dicts with a 'text' key", "For plain strings, use rank.")
-        ranked = self.rank(query, [_as_doc(doc) for doc in docs], top_k)
-        return [{**docs[index], "score": score} for score, index in ranked]
-
-    def answer(self, query: str, docs: Sequence[str]) -> ScoreResult:
-        if isinstance(docs, str) or not all(isinstance(text, str) for text in (query, *docs)):
-            raise RankgateError("a scorer takes a query and a list of strings", "For dicts, use rerank.")
-        (result,) = self.results([Request(query, list(docs))])
-        return result
-
     def fault(self, request: Request, what: str, remedy: str, detail: str = "") -> ScoringError:
         where = f" on query '{request.name}'" if request.name else ""
         return ScoringError(f"{self.noun} '{self.name}' {what}{where}", remedy, detail=detail)
 
     def failure(self, failed: Sequence[tuple[Request, QueryFailedError]]) -> ScoringError:
-        names, first = some(request.name for request, _ in failed if request.name), failed[0][1]
-        cause = (
-            f"scorer '{self.name}' failed on {queries(len(failed))}{names and f' ({names})'}: {first.what}"
-        )
+        names = some(request.name for request, _ in failed if request.name)
+        which = f" ({names})" if names else ""
+        _, first = failed[0]
+        cause = f"scorer '{self.name}' failed on {queries(len(failed))}{which}: {first.what}"
         remedy = "A failed query is never left out of a mean. The next run repeats only those that failed."
         return ScoringError(cause, remedy, detail=first.detail)
-
-    def _check(self, request: Request, scores: Sequence[float]) -> None:
-        if len(scores) != len(request.docs):
-            what = f"returned {len(scores)} scores for {len(request.docs)} documents"
-            raise self.fault(request, what, "Return one number for each document, in input order.")
-        for position, score in enumerate(scores, 1):
-            # From a model, minus infinity is an overflow.
-            if not math.isfinite(score) and not (score == DROPPED and (self.is_code or self.parts)):
-                remedy = "Scores must be finite. Look for empty text, a division by zero or half precision."
-                raise self.fault(request, f"returned {score} for document {position}", remedy)
-
-
-def _as_doc(fields: Mapping[str, Any]) -> Any:
-    text, name = fields["text"], fields.get("id")
-    if isinstance(text, Doc) or not isinstance(text, str):
-        return text
-    return Doc.of(text, name if name is None else str(name), metadata_of(fields))

@@ -1,0 +1,43 @@
+"""Rules about the source that import-linter and mypy cannot state."""
+
+import ast
+from collections import Counter
+from pkgutil import resolve_name
+
+from rankgate.suite import lists
+from rankgate.systems.specs import KINDS
+
+from project import REPOSITORY
+
+SOURCE = REPOSITORY / "src/rankgate"
+TREES = {path.relative_to(SOURCE).as_posix(): ast.parse(path.read_text()) for path in SOURCE.rglob("*.py")}
+SYSTEM_TYPES = [resolve_name(name) for name in KINDS.values()]
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef)
+    )
+    assert len(names) > 200
+    assert [name for name, uses in names.items() if uses > 1] == []
+
+
+def test_no_code_outside_systems_asks_for_a_systems_class():
+    classes = {base.__name__ for system in SYSTEM_TYPES for base in system.__mro__} | {"Replay", "NoReranker"}
+    asked = []
+    for file, tree in TREES.items():
+        for node in ast.walk(tree) if not file.startswith("systems/") else ():
+            if isinstance(node, ast.Attribute) and node.attr in ("remote", "is_code", "noun"):
+                asked.append(f"{file}:{node.lineno}")
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance":
+                named = {name.id for name in ast.walk(node.args[1]) if isinstance(name, ast.Name)}
+                if named & classes - {"object"}:
+                    asked.append(f"{file}:{node.lineno}")
+    assert asked == []
+
+
+def test_every_file_that_is_named_in_a_key_of_the_cache_exists():
+    """A pattern that matched nothing would let the cache outlive a change of that code."""
+    patterns = {pattern for system in SYSTEM_TYPES for pattern in system.engine} | set(lists._CODE)
+    assert len(patterns) > 10
+    assert [pattern for pattern in patterns if not any(SOURCE.glob(pattern))] == []
