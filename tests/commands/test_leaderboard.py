@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from rankgate.commands.leaderboard import study
 from rankgate.metrics.measures import Metric
+from rankgate.record.results import ExpectationResult
 from rankgate.reports.export import export
 from rankgate.reports.prose import decision, leaderboard
 from rankgate.reports.prose.text import table
@@ -161,7 +162,10 @@ def test_a_profile_and_an_expectation_can_be_over_the_answerable_queries(two):
     assert ("basis" in whole.terms, part.terms["basis"]) == (False, "answerable")
     assert "over 69 answerable queries" in " ".join(decision.as_text(part).split())
     assert (part.observed.slices[0].name, part.observed.slices[0].queries) == ("all datasets: half=0", 35)
-    assert sorted(each["holds"] for each in gates(two, update=True).values("expectation")) == [False, True]
+    assert sorted(result.holds for result in gates(two, update=True).of_kind(ExpectationResult)) == [
+        False,
+        True,
+    ]
 
 
 def test_the_same_questions_in_two_datasets_are_no_new_evidence(project):

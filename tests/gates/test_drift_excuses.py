@@ -183,7 +183,7 @@ def test_a_passage_that_no_document_holds_is_neither_new_nor_gone(project):
 
 
 def test_a_corpus_that_is_too_large_to_list_excuses_nothing_behind_a_pipeline(project, monkeypatch):
-    monkeypatch.setattr("rankgate.gates.drift_evidence.MOST_PASSAGES", len(FACTS) - 1)
+    monkeypatch.setattr("rankgate.gates.common.drift_evidence.MOST_PASSAGES", len(FACTS) - 1)
     desk = Desk(project).start()
     project.write("docs/new.md", "We zealously ask about leave parking lunch.")
     desk.gates().failed(DRIFTED)

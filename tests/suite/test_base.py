@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rankgate.gates.invariants import gate as invariants
+from rankgate.record.notes import InvariantsReused
 from rankgate.systems.cache import keys
 
 import tiny_models
@@ -46,7 +47,7 @@ def skipped(project):
     with opened(project, base="HEAD") as suite:
         assert invariants.judge(suite, ("it", "one-score-each")).holds
         same = suite.base.is_identical(suite.runs.live("it"), suite.base.runs.live("it"))
-        reused = any(each.kind == "invariants reused" for each in suite.log.drain().facts)
+        reused = any(isinstance(fact, InvariantsReused) for fact in suite.log.drain().facts)
     return {name for name, is_skipped in (("timing", same), ("checks", reused)) if is_skipped}
 
 

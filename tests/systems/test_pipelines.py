@@ -13,7 +13,7 @@ from rankgate.data.labels import Labels
 from rankgate.data.load import load_dataset
 from rankgate.errors import RankgateError
 from rankgate.gates.invariants.checks import Checker
-from rankgate.gates.invariants.outcome import checks_for
+from rankgate.gates.invariants.names import checks_for
 from rankgate.layout import Home
 from rankgate.processes.scorer_process import Place, start
 from rankgate.processes.user_code import running, stand_in

@@ -26,7 +26,7 @@ def check(
     from rankgate.gates.invariants.cases import SenseCases
     from rankgate.gates.invariants.checks import Checker
     from rankgate.gates.invariants.gate import suite_cases, suite_queries
-    from rankgate.gates.invariants.outcome import checks_for
+    from rankgate.gates.invariants.names import checks_for
     from rankgate.layout import find_suite
     from rankgate.privacy import may_show_text
     from rankgate.reports.prose.invariants import explanation, status

@@ -197,7 +197,10 @@ class Decider:
                 query = contest.lists[source].todays_id(pin.query)
                 if query in contest.lists[source].lists and query not in candidates.lists:
                     continue
-                floor, values = stated_floor(self.suite, pin, candidates), comparison.of(pin.metric, query)
+                floor, values = (
+                    stated_floor(self.suite.root, pin, candidates),
+                    comparison.of(pin.metric, query),
+                )
                 held, holds = (
                     value >= (values[0] if floor is None else floor) - ROUNDING for value in values
                 )

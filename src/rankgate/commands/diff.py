@@ -4,17 +4,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from rankgate.gates import baselined, drift, latency, quality
-from rankgate.gates.suite_changes import review
+from rankgate.gates import drift, latency
+from rankgate.gates.common import baselines, findings
+from rankgate.gates.common.moved import MOST_SHOWN, moved
+from rankgate.gates.common.suite_changes import changes_since_base
+from rankgate.gates.quality.gate import measure
+from rankgate.record.attention import NewScorer, NewSubject
+from rankgate.record.details import LatencyNotMeasured, LatencyResult
+from rankgate.record.fact import Fact
+from rankgate.record.finding import Finding, Moved
+from rankgate.record.notes import SameAsBase
 from rankgate.stats.comparison import Comparison
 from rankgate.store.measurement import BaselineCheck, Reference
 from rankgate.suite.plan import Subject
-from rankgate.suite.record import Fact, Finding, Moved, fact
 from rankgate.suite.suite import Suite
 
 
 @dataclass(frozen=True)
 class Changed:
+    """One subject's rankings, beside the base's."""
+
     subject: Subject
     comparison: Comparison
     worse: list[str]
@@ -32,29 +41,41 @@ class Diff:
 
 
 def diff(suite: Suite, *, timed: bool) -> Diff:
-    base, primary = suite.require_base(), suite.plan.metrics[0]
-    result = Diff(base.ref, review(suite))
+    base = suite.require_base()
+    result = Diff(base.ref, changes_since_base(suite))
+    found = []
     for subject in suite.subjects:
-        if not (earlier := suite.at_base(subject.key())):
-            result.facts.append(fact("new subject", subject=str(subject), base=base.ref))
-            continue
-        today = quality.measure(suite, subject)
-        baseline = baselined.base_results(suite, today, strict=True)(earlier.key())
-        assert baseline
-        if snapshot := suite.history.at(base.ref):
-            baseline = suite.store.without_departed(snapshot, baseline)
-        held = suite.store.hold(today, Reference(today.align(baseline), base.ref, live=True))
-        real, settled = held.held.real, held.held.settled
-        worse = settled.worse(primary)
-        moved = baselined.moved(real, primary, worse[:5], today.output, show_text=suite.show_text)
-        result.changes.append(Changed(subject, real, worse, settled.better(primary), moved))
-        result.findings.append(baselined.finding(suite, subject, BaselineCheck([held], None), lambda _: True))
-    result.findings += [drift.judge(suite, case.value, strict=True) for case in drift.GATE.cases(suite)]
+        if earlier := suite.at_base(subject.key()):
+            changed, finding = _quality(suite, subject, earlier, base.ref)
+            result.changes.append(changed)
+            found.append(finding)
+        else:
+            result.facts.append(NewSubject(subject=str(subject), base=base.ref))
+    for test in drift.GATE.tests(suite):
+        found.append(drift.judge(suite, test.value, strict=True))
     for name in suite.settings.scorers:
         if timed and suite.runs.live(name):
-            result.findings.append(latency.judge(suite, name))
+            found.append(latency.judge(suite, name))
         else:
-            result.facts.append(fact("not measured", scorer=name))
-    result.facts += [each for each in suite.log.facts if each.kind in ("latency", "not timed", "new scorer")]
-    result.findings = [each for each in result.findings if not each.holds]
+            result.facts.append(LatencyNotMeasured(scorer=name))
+    result.facts += [
+        fact for fact in suite.log.facts if isinstance(fact, LatencyResult | SameAsBase | NewScorer)
+    ]
+    result.findings = [finding for finding in found if not finding.holds]
     return result
+
+
+def _quality(suite: Suite, subject: Subject, earlier: Subject, ref: str) -> tuple[Changed, Finding]:
+    today = measure(suite, subject)
+    baseline = baselines.base_results(suite, today, strict=True)(earlier.key())
+    assert baseline
+    if snapshot := suite.history.at(ref):
+        baseline = suite.store.without_departed(snapshot, baseline)
+    result = suite.store.hold(today, Reference(today.align(baseline), ref, live=True))
+
+    compared = result.held
+    primary = suite.plan.metrics[0]
+    worse = compared.settled.worse(primary)
+    worst = moved(compared.real, primary, worse[:MOST_SHOWN], today.output, show_text=suite.show_text)
+    changed = Changed(subject, compared.real, worse, compared.settled.better(primary), worst)
+    return changed, findings.finding(subject, today.output, BaselineCheck([result], None))

@@ -12,8 +12,8 @@ from rankgate.cache import Cache
 from rankgate.data.candidates import Candidates
 from rankgate.decisions.paired_rankings import shifts
 from rankgate.errors import RankgateError
-from rankgate.gates.context import context
 from rankgate.gates.probes.probes import PROBES, Bench, UnmeasurableError, applies
+from rankgate.gates.quality.context import context_of
 from rankgate.labelling.judge_labels import outputs_on
 from rankgate.layout import find_suite
 from rankgate.metrics.measures import Metric
@@ -73,7 +73,11 @@ class Evaluated:
                 each.scorecard.as_json(self.answerable)
                 | {"probes": {name: one.model_dump(exclude={"probe"}) for name, one in each.readings.items()}}
                 | {"cost_per_1000": each.output.cost_per_1000, "code_path": each.system.code_path}
-                | ({"context": context(each.output)} if each.output.cuts else {})
+                | (
+                    {"context": context_of(each.system.name, each.output).model_dump(exclude={"name"})}
+                    if each.output.cuts
+                    else {}
+                )
                 for each in self.systems
             ],
             "probe_gaps": [each.model_dump() for each in probe_gaps(self.readings)],

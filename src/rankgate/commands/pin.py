@@ -11,14 +11,17 @@ from typing import Any
 from rankgate.commands.appending import with_label, with_pin
 from rankgate.errors import RankgateError
 from rankgate.files import write_bytes
-from rankgate.gates import baselined, first_stage, quality
+from rankgate.gates import first_stage
+from rankgate.gates.common import baselines
+from rankgate.gates.common.moved import moved
+from rankgate.gates.quality import gate as quality
 from rankgate.layout import relative
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import Metric
+from rankgate.record.finding import Moved
 from rankgate.stats.comparison import Comparison
 from rankgate.store.update import apply, combine
 from rankgate.suite.plan import PINS_FILE, Plan, Subject
-from rankgate.suite.record import Moved
 from rankgate.suite.suite import Options, Suite
 from rankgate.systems.recording.recording import MissingScoresError
 from rankgate.words import suggest
@@ -48,7 +51,7 @@ def against_first_stage(
         evaluate(output.run, output.candidates.labels, [metric]),
     )
     names = [only] if only else compared.worse(metric)
-    return baselined.moved(compared, metric, names, output, show_text=suite.show_text)
+    return moved(compared, metric, names, output, show_text=suite.show_text)
 
 
 def pin_for(
@@ -133,7 +136,7 @@ def add_complaint(
             ):
                 today = measure(suite, owner)
                 one = today.output.on(today.output.candidates.only([query]))
-                baselined.check(suite, owner, replace(today, output=one, only=query))
+                baselines.check(suite, owner, replace(today, output=one, only=query))
         add_pin(suite, pin)
     except MissingScoresError as error:
         cause = f"the label was added as query {query}, but is not pinned yet: {error.cause}"

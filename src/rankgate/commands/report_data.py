@@ -25,7 +25,9 @@ from rankgate.decisions.files import read_defaults
 from rankgate.errors import RankgateError
 from rankgate.metrics.evaluate import Evaluation, evaluate
 from rankgate.metrics.measures import Metric
-from rankgate.runs import Ranking
+from rankgate.record.results import ProbeResult
+from rankgate.record.run_record import RunRecord
+from rankgate.record.saved_output import SavedBaseline
 from rankgate.stats.label_evidence import models_in
 from rankgate.stats.leaderboard import Basis, LeaderboardEntry
 from rankgate.stats.readings import Reading
@@ -33,10 +35,8 @@ from rankgate.stats.scorecards import floor_and_ceiling
 from rankgate.stats.statistics import Difference
 from rankgate.stats.verdict import DEFAULT_MARGIN, Goal, Inference
 from rankgate.store.baseline_file import Ranked
-from rankgate.suite import output_json
 from rankgate.suite.last_run import LastRun
 from rankgate.suite.plan import Source, Subject
-from rankgate.suite.record import RunRecord
 from rankgate.suite.settings import Scope
 from rankgate.suite.suite import Suite
 from rankgate.systems.cache.score_cache import Responses
@@ -225,53 +225,52 @@ class Gatherer:
         )
 
     def _row(self, subject: Subject, candidates: Candidates) -> SubjectResults:
-        name, record = subject.scorer, self.record
-        readings = (
-            Reading.model_validate(each["reading"] | {"samples": each.get("samples", {})})
-            for each in record.values("probe", subject=str(subject))
-        )
-        findings = (gate.finding for gate in record.failures if gate.finding)
+        """Return what the last run recorded of a subject."""
+        record = self.record
+        findings = [gate.finding for gate in record.failures if gate.finding]
+        losses = [loss for finding in findings if finding.subject == str(subject) for loss in finding.losses]
+        probes = {}
+        for result in record.of_kind(ProbeResult):
+            if result.subject == str(subject):
+                probes[result.reading.probe] = result.reading.model_copy(update={"samples": result.samples})
         row = SubjectResults(
-            scorer=name,
+            scorer=subject.scorer,
             origin="not in this run",
-            failed={
-                loss.measure for each in findings if each.subject == str(subject) for loss in each.losses
-            },
-            times=standings.times(record, name, str(subject.source)),
-            probes={reading.probe: reading for reading in readings},
-        )
-        if not (saved := self.latest.attachment(record, str(subject))):
-            broke = any(gate.error and subject.id in gate.name for gate in record.failures)
-            return replace(row, origin="could not be measured") if broke else row
-        if not (output := output_json.unpack(saved, candidates)):
-            return replace(row, origin="the data has changed since this run")
-        now = self._shown(name, output, has_scores=output.candidates is candidates)
-        if saved["responses"] and self.show_text:
-            now = replace(now, responses=partial(self._responses, saved["responses"]))
-        before = self._before(now, saved["before"]) if saved["before"] else None
-        known = saved["before"]["values"] if saved["before"] else {}
-        return replace(
-            row,
-            origin=f"run of {record.time}",
-            now=now,
-            baseline=before if before and saved["before"]["moved"] else None,
-            changes={
-                m.key: now.evaluation.mean(m, known[m.key]) - before.evaluation.mean(m, known[m.key])
-                for m in self.metrics
-                if before and m.key in known
-            }
-            | ({self.metrics[0].key: saved["before"]["change"]} if before else {}),
-            interval=Difference([now.evaluation.values[self.metrics[0]]]).interval,
+            failed={loss.measure for loss in losses},
+            times=standings.times(record, subject.scorer, str(subject.source)),
+            probes=probes,
         )
 
-    def _before(self, now: Shown, saved: dict[str, Any]) -> Shown:
-        run = {query: Ranking(*each) for query, each in saved["rankings"].items()}
-        before = self._shown(f"{now.label} (baseline)", Output(run, now.output.candidates), now.has_scores)
-        for metric in self.metrics:  # As the gates measured it, which the stored top alone may not tell.
-            values = saved["values"].get(metric.key, {})
+        saved = self.latest.load_output(record, str(subject))
+        if not saved:
+            crashed = any(gate.error and subject.id in gate.name for gate in record.failures)
+            return replace(row, origin="could not be measured") if crashed else row
+        output = saved.restore(candidates)
+        if not output:
+            return replace(row, origin="the data has changed since this run")
+        now = self._shown(subject.scorer, output, has_scores=output.candidates is candidates)
+        if saved.responses and self.show_text:
+            now = replace(now, responses=partial(self._responses, saved.responses))
+        interval = Difference([now.evaluation.values[self.metrics[0]]]).interval
+        row = replace(row, origin=f"run of {record.time}", now=now, interval=interval)
+        return self._with_baseline(row, now, saved.before) if saved.before else row
+
+    def _with_baseline(self, row: SubjectResults, now: Shown, saved: SavedBaseline) -> SubjectResults:
+        before = self._shown(
+            f"{now.label} (baseline)", Output(saved.run, now.output.candidates), now.has_scores
+        )
+        changes = {}
+        for metric in self.metrics:
+            stored = saved.values.get(metric.key, {})
+            # A query that the baseline lacks counts as unchanged.
             today = zip(now.evaluation.queries, now.evaluation.values[metric], strict=True)
-            before.evaluation.values[metric] = np.array([values.get(query, same) for query, same in today])
-        return before
+            before.evaluation.values[metric] = np.array([stored.get(query, value) for query, value in today])
+            if metric.key in saved.values:
+                changes[metric.key] = now.evaluation.mean(metric, stored) - before.evaluation.mean(
+                    metric, stored
+                )
+        changes[self.metrics[0].key] = saved.change
+        return replace(row, baseline=before if saved.differs else None, changes=changes)
 
     def _stored_row(self, subject: Subject, candidates: Candidates) -> SubjectResults:
         store, probing = self.suite.store, self.suite.settings.probes.run

@@ -8,10 +8,12 @@ from rankgate.decisions import recorded_timing
 from rankgate.decisions.contest import has_first_stage, queries_on
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import Metric
+from rankgate.record.details import LatencyResult, RecordedTiming
+from rankgate.record.results import LeaderboardResult, ProbeResult
+from rankgate.record.run_record import RunRecord
 from rankgate.stats.latency import Timing
 from rankgate.stats.leaderboard import BASES, TOKENS, LeaderboardEntry
 from rankgate.suite.plan import Plan, Subject
-from rankgate.suite.record import RunRecord
 from rankgate.suite.suite import Suite
 from rankgate.suite.timing import hourly_cost
 from rankgate.systems.replay import FIRST_STAGE
@@ -32,19 +34,22 @@ class ScorerTimes(NamedTuple):
 
 
 def note(suite: Suite, subject: Subject) -> None:
-    """Logs the subject's entry, and its first stage's."""
-    has_floor = has_first_stage(suite.lists.of(subject.source)) and suite.runs.output(subject).has_floor
-    names = [subject.scorer, *([FIRST_STAGE] if has_floor else [])]
-    for each in (Subject(name, subject.source) for name in names if is_entered(suite.plan, subject)):
-        found = entry(suite, each, suite.runs.output(each))
-        suite.log.note("entry", subject=str(each), source=str(each.source), entry=found.model_dump())
-    if not suite.options.record and (timed := recorded_timing.stored(suite, subject.scorer)):
-        about = timed.model_dump(include={"timing", "hardware"})
+    """Log the subject's entry and its first stage's, and any times that its recording has."""
+    if is_entered(suite.plan, subject):
+        entrants = [subject]
+        if has_first_stage(suite.lists.of(subject.source)) and suite.runs.output(subject).has_floor:
+            entrants.append(Subject(FIRST_STAGE, subject.source))
+        for entrant in entrants:
+            found = entry(suite, entrant, suite.runs.output(entrant))
+            suite.log.note(LeaderboardResult(subject=str(entrant), source=str(entrant.source), entry=found))
+
+    timed = None if suite.options.record else recorded_timing.stored(suite, subject.scorer)
+    if timed:
+        cost = hourly_cost(suite, subject.scorer, timed.timing)
         suite.log.note(
-            "recorded timing",
-            scorer=subject.scorer,
-            cost=hourly_cost(suite, subject.scorer, timed.timing),
-            **about,
+            RecordedTiming(
+                scorer=subject.scorer, timing=timed.timing, hardware=timed.hardware, cost_per_1000=cost
+            )
         )
 
 
@@ -74,24 +79,31 @@ def entry(suite: Suite, subject: Subject, output: Output) -> LeaderboardEntry:
 
 
 def entries(record: RunRecord) -> list[LeaderboardEntry]:
-    """With the times and probes that the same run measured."""
+    """Return the run's entries, with the times and probes that it measured in other gates."""
+    aurocs = {}
+    for probe in record.of_kind(ProbeResult):
+        if "auroc" in probe.reading.figures:
+            aurocs[probe.subject] = probe.reading.figures["auroc"]
     found = []
-    for each in record.values("entry"):
-        own = LeaderboardEntry.model_validate(each["entry"])
-        readings = [probe["reading"]["figures"] for probe in record.values("probe", subject=each["subject"])]
-        timed = times(record, own.scorer, each["source"])
+    for result in record.of_kind(LeaderboardResult):
+        timed = times(record, result.entry.scorer, result.source)
+        own_cost = result.entry.cost_per_1000
         measured = {
             "median_ms": timed.median_ms,
-            "cost_per_1000": timed.cost_per_1000 if own.cost_per_1000 is None else own.cost_per_1000,
-            "auroc": next((figures["auroc"] for figures in readings if "auroc" in figures), None),
+            "cost_per_1000": timed.cost_per_1000 if own_cost is None else own_cost,
+            "auroc": aurocs.get(result.subject),
         }
-        found.append(own.model_copy(update=measured))
+        found.append(result.entry.model_copy(update=measured))
     return found
 
 
 def times(record: RunRecord, scorer: str, source: str) -> ScorerTimes:
-    """As timed in this run, or else as the scorer's recording has them."""
-    for each in [*record.values("latency", scorer=scorer), *record.values("recorded timing", scorer=scorer)]:
-        timing = Timing.model_validate(each["timing"])
-        return ScorerTimes(timing, timing.medians_ms.get(source), each.get("cost"), each.get("hardware"))
+    """Return a scorer's times in this run, or else those in its recording."""
+    for live in record.of_kind(LatencyResult):
+        if live.scorer == scorer:
+            return ScorerTimes(live.timing, live.timing.medians_ms.get(source), live.cost_per_1000)
+    for recorded in record.of_kind(RecordedTiming):
+        if recorded.scorer == scorer:
+            median_ms = recorded.timing.medians_ms.get(source)
+            return ScorerTimes(recorded.timing, median_ms, recorded.cost_per_1000, recorded.hardware)
     return ScorerTimes()

@@ -5,60 +5,95 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rankgate.decisions.contest import Contest
-from rankgate.gates.baselined import moved
-from rankgate.gates.gate import Gate, GateTest
+from rankgate.gates.common.gate import Gate, GateTest
+from rankgate.gates.common.moved import moved
+from rankgate.record.advice import ChangeExpectation, UseOtherLabels
+from rankgate.record.clues import VerdictEvidence
+from rankgate.record.fact import Fact
+from rankgate.record.faults import ExpectedMeans, WinsOnOwnLabels
+from rankgate.record.finding import Finding
+from rankgate.record.notes import QueriesMissing
+from rankgate.record.results import ExpectationResult
+from rankgate.record.scorecard_facts import caveats
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.label_evidence import made_the_labels
-from rankgate.stats.verdict import DEFAULT_MARGIN, Goal, Verdict
-from rankgate.suite.plan import Subject
-from rankgate.suite.record import Finding, fact
+from rankgate.stats.verdict import DEFAULT_MARGIN, Goal, Inference, Verdict
 from rankgate.suite.settings import Expectation
 from rankgate.suite.suite import Suite
 from rankgate.words import slug
 
+_MOST_SHOWN = 3
+
 
 def judge(suite: Suite, expected: Expectation) -> Finding:
-    """Holds on the means, or if it asks for that, only on an adopt."""
-    scorer, over, metric = expected.scorer, expected.over, expected.metric
-    contest = Contest.of(suite.runs, suite.plan.scope(expected), [metric], expected.basis)
-    difference = contest.difference(scorer, over)
-    holds, verdict, details = difference.delta >= expected.by - EPSILON, None, []
-    if expected.adopt:
-        goal = Goal.BETTER if expected.by > 0 else Goal.NO_WORSE
-        (inference,) = contest.verdicts([scorer], over, abs(expected.by) or DEFAULT_MARGIN, goal)
-        holds, verdict = inference.verdict is Verdict.ADOPT, inference.verdict
-        details.append(fact("inference", inference=inference.model_dump(mode="json")))
-    if holds and made_the_labels(contest.models(scorer), contest.judges):
-        return Finding(faults=[fact("own labels", scorer=scorer, over=over)], advice=fact("other labels"))
-    claim = {"scorer": scorer, "over": over, "by": expected.by, "metric": str(metric)}
-    outcome = fact(
-        "expectation", **claim, holds=holds, delta=difference.delta, verdict=verdict, judges=contest.judges
+    """An expectation holds on the means or, if it asks for that, only on an adopt."""
+    contest = Contest.of(suite.runs, suite.plan.scope(expected), [expected.metric], expected.basis)
+    delta = contest.difference(expected.scorer, expected.over).delta
+    inference = _verdict(contest, expected) if expected.adopt else None
+    holds = inference.verdict is Verdict.ADOPT if inference else delta >= expected.by - EPSILON
+    if holds and made_the_labels(contest.models(expected.scorer), contest.judges):
+        fault = WinsOnOwnLabels(scorer=expected.scorer, over=expected.over)
+        return Finding(faults=[fault], advice=UseOtherLabels())
+
+    result = ExpectationResult(
+        scorer=expected.scorer,
+        over=expected.over,
+        by=expected.by,
+        metric=str(expected.metric),
+        holds=holds,
+        delta=delta,
+        verdict=inference.verdict if inference else None,
+        judges=contest.judges,
     )
-    suite.log.facts.append(outcome)
+    suite.log.note(result)
     if holds:
         return Finding()
-    means = fact(
-        "expected means", **claim, ours=contest.mean(scorer, metric), theirs=contest.mean(over, metric)
+    return _failure(contest, result, inference, show_text=suite.show_text)
+
+
+def _verdict(contest: Contest, expected: Expectation) -> Inference:
+    goal = Goal.BETTER if expected.by > 0 else Goal.NO_WORSE
+    (inference,) = contest.verdicts(
+        [expected.scorer], expected.over, abs(expected.by) or DEFAULT_MARGIN, goal
     )
-    for card in (card for name in (scorer, over) for card in contest.scorecards(name).values()):
-        details += [fact(kind, **values) for kind, values in card.caveats() if kind == "missing queries"]
-    source, worst = min(
-        contest.comparisons(scorer, over).items(), key=lambda each: each[1].mean(metric).delta
+    return inference
+
+
+def _failure(
+    contest: Contest, result: ExpectationResult, inference: Inference | None, *, show_text: bool
+) -> Finding:
+    metric = contest.metric
+    means = ExpectedMeans(
+        scorer=result.scorer,
+        over=result.over,
+        by=result.by,
+        ours=contest.mean(result.scorer, metric),
+        theirs=contest.mean(result.over, metric),
     )
-    worse, output = worst.worse(metric), suite.runs.output(Subject(scorer, source))
+    clues: list[Fact] = [VerdictEvidence(inference=inference)] if inference else []
+    for name in (result.scorer, result.over):
+        for card in contest.scorecards(name).values():
+            clues += [caveat for caveat in caveats(card) if isinstance(caveat, QueriesMissing)]
+
+    # The queries shown are those of the dataset on which it does worst.
+    comparisons = contest.comparisons(result.scorer, result.over)
+    source = min(comparisons, key=lambda source: comparisons[source].mean(metric).delta)
+    comparison = comparisons[source]
+    worse = comparison.worse(metric)
+    output = contest.outputs(result.scorer)[source]
     return Finding(
-        faults=[outcome, means],
-        moved=moved(worst, metric, worse[:3], output, show_text=suite.show_text),
+        faults=[result, means],
+        moved=moved(comparison, metric, worse[:_MOST_SHOWN], output, show_text=show_text),
         worse=worse,
-        better=len(worst.better(metric)),
-        details=details,
-        advice=fact("change expectation"),
+        better=len(comparison.better(metric)),
+        details=clues,
+        advice=ChangeExpectation(),
     )
 
 
-def _cases(suite: Suite) -> Iterator[GateTest]:
-    for each in suite.settings.expectations or ():
-        yield GateTest(f"{slug(each.scorer)}-over-{slug(each.over)}-{each.metric.key}", each)
+def _tests(suite: Suite) -> Iterator[GateTest]:
+    for claim in suite.settings.expectations or ():
+        yield GateTest(f"{slug(claim.scorer)}-over-{slug(claim.over)}-{claim.metric.key}", claim)
 
 
-GATE = Gate("rankgate_expected", "quality", "a claim about one scorer beside another", _cases, judge)
+GATE = Gate("rankgate_expected", "quality", "a claim about one scorer beside another", _tests, judge)

@@ -1,18 +1,23 @@
-"""Every gate. A new one is a module with a `GATE`, and a line here."""
+"""Every gate: the `GATE` of each module here, and of the `gate` module of each package."""
 
-from rankgate.gates import drift, expectations, first_stage, flip, latency, pins, quality, unused
-from rankgate.gates.invariants import gate as invariants
-from rankgate.gates.probes import gate as probes
+from __future__ import annotations
 
-GATES = [
-    quality.GATE,
-    drift.GATE,
-    first_stage.GATE,
-    pins.GATE,
-    probes.GATE,
-    expectations.GATE,
-    flip.GATE,
-    invariants.GATE,
-    latency.GATE,
-    unused.GATE,
-]
+import pkgutil
+from importlib import import_module
+
+import rankgate.gates
+from rankgate.gates.common.gate import Gate
+
+_NO_GATES = ("common", "registry")
+
+
+def _find_gates() -> list[Gate]:
+    gates = []
+    for module in pkgutil.iter_modules(rankgate.gates.__path__):
+        if module.name not in _NO_GATES:
+            name = f"{module.name}.gate" if module.ispkg else module.name
+            gates.append(import_module(f"rankgate.gates.{name}").GATE)
+    return gates
+
+
+GATES = _find_gates()

@@ -9,10 +9,11 @@ import pytest
 
 from rankgate.errors import WITHHELD, RankgateError
 from rankgate.files import digest
-from rankgate.gates.gate import GateTest
+from rankgate.gates.common.gate import GateTest
 from rankgate.gates.registry import GATES
+from rankgate.record.finding import Finding
+from rankgate.record.run_record import GateResult
 from rankgate.reports.prose.failures import explanation
-from rankgate.suite.record import Finding, GateResult
 from rankgate.suite.suite import Suite
 from rankgate.words import printable
 

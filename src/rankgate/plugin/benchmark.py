@@ -8,7 +8,8 @@ from typing import Any
 import pytest
 
 from rankgate.errors import RankgateError
-from rankgate.suite.record import Fact, fact
+from rankgate.record.fact import Fact
+from rankgate.record.faults import SlowerThanSaved
 from rankgate.suite.timing import Stopwatch
 
 GROUP = "rankgate: one query"
@@ -49,7 +50,7 @@ class Benchmark:
             for each in saved
             for check in session.compare_fail or ()
         )
-        return [fact("benchmark", scorer=name, why=why) for why in failed if why]
+        return [SlowerThanSaved(scorer=name, why=why) for why in failed if why]
 
 
 def leave_to_the_summary(config: pytest.Config) -> None:

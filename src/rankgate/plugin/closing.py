@@ -11,10 +11,10 @@ import pytest
 
 from rankgate.plugin import WORKER_DIED
 from rankgate.plugin.benchmark import leave_to_the_summary
+from rankgate.record.run_record import GateResult, Log, RunRecord
 from rankgate.reports.prose import failures
 from rankgate.reports.terminal import summary
 from rankgate.suite.last_run import finish
-from rankgate.suite.record import GateResult, LogEntries, RunRecord
 from rankgate.words import printable
 
 _KEY = pytest.StashKey["Closing"]()
@@ -22,7 +22,7 @@ _KEY = pytest.StashKey["Closing"]()
 
 class Closing:
     def __init__(self) -> None:
-        self._entries: dict[Path, LogEntries] = defaultdict(LogEntries)
+        self._entries: dict[Path, Log] = defaultdict(Log)
         self._gates: dict[Path, dict[str, GateResult]] = defaultdict(dict)
         self._with_text: set[Path] = set()
         self._records: dict[Path, RunRecord] = {}
@@ -37,7 +37,7 @@ class Closing:
     def add(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         carried = report.rankgate
         root = Path(carried["root"])
-        self._entries[root].extend(LogEntries.from_json(carried["entries"]))
+        self._entries[root].extend(Log.from_json(carried["entries"]))
         self._with_text |= {root} if carried["with_text"] else set()
         if carried["result"]:
             self._gates[root][report.nodeid] = GateResult.from_json(carried["result"])

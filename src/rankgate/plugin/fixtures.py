@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from rankgate.errors import RankgateError
-from rankgate.gates.gate import Gate, GateTest, live_scorers, unless_unreadable
+from rankgate.gates.common.gate import Gate, GateTest, live_scorers, unless_unreadable
 from rankgate.gates.registry import GATES
 from rankgate.metrics.measures import Metric
 from rankgate.plugin.collect import suite_of
@@ -65,7 +65,7 @@ def _scorers(suite: Suite) -> Iterator[GateTest]:
 globals().update({gate.fixture: _fixture(gate) for gate in GATES})
 
 CASES: dict[str, Callable[[Suite], Iterable[GateTest]]] = {
-    **{gate.fixture: gate.cases for gate in GATES},
+    **{gate.fixture: gate.tests for gate in GATES},
     "rankgate_scorer": _scorers,
     "rankgate_metric": lambda suite: (
         GateTest(metric.key, metric) for metric in suite.settings.quality.metrics

@@ -20,9 +20,10 @@ from rankgate.plugin.collect import GateModule, suite_of
 from rankgate.privacy import output_aside
 from rankgate.processes.user_code import show_output
 from rankgate.progress import Progress
+from rankgate.record.results import LeftOut
+from rankgate.record.run_record import GateResult, Log
 from rankgate.reports.prose.coverage import coverage
 from rankgate.suite.plan import Plan
-from rankgate.suite.record import GateResult, LogEntries
 from rankgate.suite.suite import Options, Suite
 
 _NOTHING = object()
@@ -40,8 +41,9 @@ class Gates:
             session=getattr(config, "workerinput", {}).get("testrunuid", ""),
             gating=True,
         )
-        for gate in {gate.marker: gate for gate in reversed(GATES) if gate.marker}.values():
-            config.addinivalue_line("markers", f"{gate.marker}: rankgate: {gate.about}")
+        for marker in sorted({gate.marker for gate in GATES} - {""}):
+            about = "; ".join(gate.about for gate in GATES if gate.marker == marker)
+            config.addinivalue_line("markers", f"{marker}: rankgate: {about}")
         if config.getoption("usepdb", False) or config.getoption("trace", False):
             os.environ["RANKGATE_IN_PLACE"] = "1"  # A debugger cannot follow the user's code into a worker.
         config.pluginmanager.register(fixtures, "rankgate-fixtures")
@@ -87,7 +89,7 @@ class Gates:
             result = GateResult(
                 name=report.nodeid, passed=False, error=report.longreprtext, stops_update=True
             )
-            _attach(report, collector.path.parent.parent.resolve(), LogEntries(), result, with_text=False)
+            _attach(report, collector.path.parent.parent.resolve(), Log(), result, with_text=False)
         return report
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
@@ -116,14 +118,7 @@ class Gates:
             for item in left_out:
                 suite.left_out.update(gate.stores for gate in GATES if gate.fixture in gates_taken(item))
             if left_out:
-                by = (
-                    "-m or -k"
-                    if config.getoption("markexpr") or config.getoption("keyword")
-                    else "the selection"
-                )
-                suite.log.note(
-                    "left out", gates=len(left_out), by="--lf" if config.getoption("lf", False) else by
-                )
+                suite.log.note(LeftOut(gates=len(left_out), by=_selected_by(config)))
             start, folder = config.invocation_params.dir, suite.root / "gates"
             if any(folder.is_relative_to((start / argument).resolve()) for argument in config.args):
                 suite.without_gate = {
@@ -162,9 +157,15 @@ class Gates:
         return report
 
 
-def _attach(
-    report: Any, root: Path, entries: LogEntries, result: GateResult | None, *, with_text: bool
-) -> None:
+def _selected_by(config: pytest.Config) -> str:
+    if config.getoption("lf", False):
+        return "--lf"
+    if config.getoption("markexpr") or config.getoption("keyword"):
+        return "-m or -k"
+    return "the selection"
+
+
+def _attach(report: Any, root: Path, entries: Log, result: GateResult | None, *, with_text: bool) -> None:
     report.rankgate = {
         "root": str(root),
         "entries": entries.as_json(),

@@ -8,15 +8,15 @@ from typing import Any, Self
 
 import pytest
 
-from rankgate.gates.gate import Gate
-from rankgate.gates.limits import with_limits
-from rankgate.gates.quality import Quality
-from rankgate.gates.suite_changes import review
+from rankgate.gates.common.gate import Gate
+from rankgate.gates.common.limits import with_limits
+from rankgate.gates.common.suite_changes import changes_since_base
+from rankgate.gates.quality.gate import Quality
 from rankgate.metrics.measures import Metric
 from rankgate.plugin.attempts import Attempts
 from rankgate.plugin.benchmark import Benchmark
+from rankgate.record.finding import Finding
 from rankgate.reports.prose.failures import explanation
-from rankgate.suite.record import Finding
 from rankgate.suite.suite import Suite
 
 
@@ -40,7 +40,7 @@ class GateCall:
         attempts = Attempts.of(test)
         try:
             if suite.options.base:
-                suite.once("review", lambda: suite.log.facts.extend(review(suite)))
+                suite.once(changes_since_base, lambda: suite.log.note(*changes_since_base(suite)))
             finding = with_limits(suite, find())
             attempts.add(self.gate.fixture, finding)
         except BaseException as error:

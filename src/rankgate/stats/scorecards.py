@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,30 +35,18 @@ class Scorecard:
         ties: Ties = Ties.STABLE,
         threshold: float | None = None,
     ) -> Scorecard:
-        evaluation = evaluate(run, labels, metrics, ties, threshold)
+        return cls.around(name, evaluate(run, labels, metrics, ties, threshold), threshold)
+
+    @classmethod
+    def around(cls, name: str, evaluation: Evaluation, threshold: float | None = None) -> Scorecard:
+        """Return the scorecard of a run that has been evaluated already."""
+        run = evaluation.run
+        labels = evaluation.labels
         ranges = tie_ranges(run, labels, evaluation, threshold)
         return cls(name, evaluation, ranges, is_all_tied(run), len(run.keys() - labels.keys()))
 
     def over(self, other: Scorecard) -> Comparison:
         return Comparison(other.evaluation, self.evaluation)
-
-    def lift(self, floor: Scorecard, metric: Metric) -> tuple[str, dict[str, Any]]:
-        """What this adds to the first stage, as a fact's kind and values."""
-        difference = self.over(floor).difference(metric)
-        (low, high), (wins, losses, _) = difference.interval, difference.record
-        values = {"delta": difference.delta, "low": low, "high": high, "wins": wins, "losses": losses}
-        return "lift" if low > 0 else "no lift", {"name": self.name, "metric": str(metric), **values}
-
-    def caveats(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """What a reader of its means should know, as facts' kinds and values."""
-        if self.all_tied:
-            yield "all tied", {"name": self.name}
-        if self.evaluation.missing:
-            yield "missing queries", {"name": self.name, "queries": list(self.evaluation.missing)}
-        if self.unjudged:
-            yield "unjudged queries", {"name": self.name, "queries": self.unjudged}
-        if ranges := [(str(metric), *ends) for metric, ends in self.tie_ranges.items()]:
-            yield "tie ranges", {"name": self.name, "ranges": ranges}
 
     def as_json(self, answerable: Sequence[str] | None) -> dict[str, Any]:
         return {

@@ -122,6 +122,10 @@ class Ranked(Record):
         return self.query
 
     @property
+    def primary_metric(self) -> str:
+        return next(iter(self.metrics), "")
+
+    @property
     def ranks(self) -> list[int]:
         return [*range(1, len(self.ids) - len(self.deeper) + 1), *self.deeper]
 

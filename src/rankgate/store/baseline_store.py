@@ -55,7 +55,11 @@ class BaselineStore:
     def origins(self, snapshot: Snapshot) -> dict[Key, Key]:
         return self._lineage.origins(snapshot)
 
-    def check(self, today: Measurement[H], at_base: Read) -> BaselineCheck[H]:
+    def is_in_place(self, key: Key) -> bool:
+        """Whether its file is on disk, under today's name."""
+        return self.origins(self.disk).get(key) == key
+
+    def check(self, today: Measurement[H], at_base: Read, *, strict: bool = False) -> BaselineCheck[H]:
         """Hold a measurement to all that it must meet, and work out the update if one was asked for.
 
         `at_base` gives the base commit's own results, for a baseline as it is named there.
@@ -75,13 +79,16 @@ class BaselineStore:
         results: list[BaselineResult[H]] = []
         for reference in references:
             if all(reference.baseline != result.reference.baseline for result in results):
-                results.append(self.hold(today, reference))
+                results.append(self.hold(today, reference, strict=strict))
         followed = {name: arrival.source.key for name, arrival in arrivals.items()}
         outcome = BaselineCheck(results, own[0] if own else None, followed, unknown=no_file or no_line)
         return self._updated(today, outcome, own) if self._terms.update else outcome
 
-    def hold(self, today: Measurement[H], reference: Reference) -> BaselineResult[H]:
-        """Return all that is lower today than the limits allow, or is no longer guarded."""
+    def hold(self, today: Measurement[H], reference: Reference, *, strict: bool = False) -> BaselineResult[H]:
+        """Return all that is lower today than the limits allow, or is no longer guarded.
+
+        With `strict`, drift counts even if it has been recorded since that reference.
+        """
         baseline = reference.baseline
         held = today.against(baseline)
         figures = [_with_what_is_owed(figure, baseline) for figure in held.figures]
@@ -93,7 +100,11 @@ class BaselineStore:
         before, now = baseline.header.allowance or 0.0, today.header.allowance or 0.0
         if self._terms.update and now > before and not (baseline.header.migrated or reference.live):
             losses.append(Loss(kind="noise", before=before, now=now))
-        return BaselineResult(reference, replace(held, figures=figures), losses)
+
+        # Against a commit's stored rankings, any drift that is not in the working tree's was recorded since.
+        is_recorded = self._terms.update or bool(reference.commit and not reference.live)
+        drifted = held.drift().is_past_limit if held.drift and (strict or not is_recorded) else None
+        return BaselineResult(reference, replace(held, figures=figures), losses, drifted)
 
     def without_departed(self, snapshot: Snapshot, baseline: Baseline) -> Baseline:
         """Return one of the snapshot's baselines, less the lines that another has taken over."""
@@ -235,7 +246,7 @@ class BaselineStore:
             if outcome.followed.get(name, last.key) != last.key:
                 changes["moved_from"] = str(outcome.followed[name])
             lines[name] = line.model_copy(update=changes)
-        in_place = self.origins(self.disk).get(today.key) == today.key
+        in_place = self.is_in_place(today.key)
         return replace(outcome, edits=rewriting.edits_for(today, own, lines, in_place=in_place))
 
     def _lines_to_keep(self, today: Measurement[H], last: Baseline) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -22,6 +22,8 @@ class BaselineDiff:
     added: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     weakened: list[str] = field(default_factory=list)
+    drift: Callable[[], Figure] | None = None
+    """Works out a figure that may move freely once an update records it. That can be slow, so it waits to be asked."""
 
 
 H = TypeVar("H", bound=BaselineDiff, covariant=True)
@@ -66,6 +68,9 @@ class BaselineResult(Generic[H]):
     reference: Reference
     held: H
     losses: list[Loss]
+    """Those that take a reason."""
+    drifted: bool | None = None
+    """Whether the drift is past its limit. None where that does not matter, since it is recorded."""
 
 
 @dataclass(frozen=True)

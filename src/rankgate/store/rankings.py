@@ -19,7 +19,7 @@ from rankgate.metrics.measures import Metric
 from rankgate.runs import Ranking, Run
 from rankgate.stats.comparison import Comparison
 from rankgate.stats.drift import as_known_to
-from rankgate.stats.figures import Figure
+from rankgate.stats.figures import Figure, LossKind
 from rankgate.store.aligning import Aligner
 from rankgate.store.baseline_file import Baseline, Header, Key, Quote, Ranked
 from rankgate.store.measurement import BaselineDiff
@@ -45,6 +45,23 @@ class Compared(BaselineDiff):
 
     header: Header = field(kw_only=True)
     text_hash: Callable[[str], str] = field(kw_only=True)
+
+    def figure(
+        self,
+        kind: LossKind,
+        metric: Metric,
+        limit: float,
+        among: Sequence[str] | None = None,
+        *,
+        name: str = "",
+        account: str = "",
+    ) -> Figure:
+        """Return a metric's mean over some of the queries, or all, as a figure that is held to a limit."""
+        changes = self.settled.changes(metric)
+        if among is not None:
+            changes = {query: changes[query] for query in among}
+        forgiven = self.settled.mean(metric, among).now - self.real.mean(metric, among).now
+        return Figure(kind, str(metric), changes, limit, name, account, forgiven)
 
     def orders(self, name: str) -> tuple[list[Hashable], list[Hashable]]:
         """Return the stored ranking and today's, with swaps within noise undone, and passages known by their text."""

@@ -2,42 +2,40 @@
 
 from __future__ import annotations
 
-import json
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.files import digest, write_text
-from rankgate.store.baseline_file import REASONS, Reason
+from rankgate.record.results import OutputSaved
+from rankgate.record.run_record import GateResult, Log, RunRecord
+from rankgate.record.saved_output import SavedOutput
+from rankgate.record.updates import NothingWritten
+from rankgate.store.baseline_file import REASONS, AcceptedLoss, Reason
 from rankgate.store.update import apply, combine
-from rankgate.suite.record import GateResult, LogEntries, RunRecord, fact
 
 
 def finish(
     root: Path,
     gates: Sequence[GateResult],
-    entries: LogEntries,
+    entries: Log,
     reason: str,
     *,
     with_text: bool,
     interrupted: bool,
 ) -> RunRecord:
-    """Applies the update whole, unless a gate refused its part, could not work it out or was not reached."""
-    now, gates, files = datetime.now(UTC), list(gates), combine(entries.edits)
-    facts = list(
-        {json.dumps([each.kind, each.values], sort_keys=True): each for each in entries.facts}.values()
-    )
+    """Apply the update whole, unless a gate refused its part, could not work it out or was not reached."""
+    now = datetime.now(UTC)
+    gates = list(gates)
+    files = combine(entries.edits)
     if entries.excuses:
-        # Under xdist, several processes may have come to the same one.
-        distinct = {excuse.as_json(): excuse for excuse in entries.excuses}
-        excuses = [distinct[text] for text in sorted(distinct)]
-        text = REASONS.text(Reason(time=now.isoformat(), reason=reason), excuses)
-        files[f"baselines/reasons/{now:%Y-%m-%d}-{digest(text)[:8]}.jsonl"] = text
+        name, text = _reason_file(reason, entries.excuses, now)
+        files[name] = text
+
     stopped = interrupted or any(gate.stops_update for gate in gates)
     if files and not stopped:
         try:
@@ -45,8 +43,13 @@ def finish(
         except RankgateError as error:
             stopped = True
             gates.append(GateResult(name="the update", passed=False, error=str(error)))
-    if stopped and (files or any(gate.finding and gate.finding.refused for gate in gates)):
-        facts = [each for each in facts if not each.kind.startswith("updated")] + [fact("nothing updated")]
+
+    # Under xdist, several processes may have logged the same fact.
+    facts = list({(type(fact), fact.as_json()): fact for fact in entries.facts}.values())
+    was_refused = any(gate.finding and gate.finding.refused for gate in gates)
+    if stopped and (files or was_refused):
+        facts = [fact for fact in facts if not fact.is_part_of_update]
+        facts.append(NothingWritten())
     record = RunRecord(
         gates=gates,
         facts=facts,
@@ -59,16 +62,26 @@ def finish(
     return record
 
 
+def _reason_file(reason: str, excuses: Sequence[AcceptedLoss], now: datetime) -> tuple[str, str]:
+    """Return the name and text of the file that stores a reason, with each loss that it accepts once."""
+    distinct = {excuse.as_json(): excuse for excuse in excuses}
+    in_order = [distinct[text] for text in sorted(distinct)]
+    text = REASONS.text(Reason(time=now.isoformat(), reason=reason), in_order)
+    return f"baselines/reasons/{now:%Y-%m-%d}-{digest(text)[:8]}.jsonl", text
+
+
 class LastRun:
-    """The last run's record, and what is too large to ride in it."""
+    """The last run's record in the cache, and the outputs that are too large to ride in it."""
 
     def __init__(self, root: Path) -> None:
-        self._cache, self._name = Cache.locate(root), digest(str(root))
+        self._cache = Cache.locate(root)
+        self._suite = digest(str(root))  # Several suites may share a cache.
 
     def save(self, record: RunRecord) -> None:
+        """Save the record, and delete the outputs of earlier runs."""
         write_text(self._path("record"), record.as_json())
-        kept = {self._path("record"), *(self._path(each["name"]) for each in record.values("attachment"))}
-        for path in set(self._cache.folder("latest").glob(f"{self._name}-*")) - kept:
+        kept = {self._path(saved.name) for saved in record.of_kind(OutputSaved)} | {self._path("record")}
+        for path in set(self._cache.folder("latest").glob(f"{self._suite}-*")) - kept:
             path.unlink(missing_ok=True)
 
     def load(self) -> RunRecord | None:
@@ -76,15 +89,18 @@ class LastRun:
             return RunRecord.from_json(self._path("record").read_bytes())
         return None
 
-    def attach(self, log: LogEntries, about: str, data: dict[str, Any]) -> None:
-        write_text(self._path(name := uuid.uuid4().hex), json.dumps(data))
-        log.note("attachment", about=about, name=name)
+    def save_output(self, subject: str, output: SavedOutput) -> OutputSaved:
+        """Return the fact by which the run's record finds it again."""
+        name = uuid.uuid4().hex
+        write_text(self._path(name), output.as_json())
+        return OutputSaved(subject=subject, name=name)
 
-    def attachment(self, record: RunRecord, about: str) -> dict[str, Any] | None:
-        for each in record.values("attachment", about=about):
-            with suppress(OSError, ValueError):
-                return dict(json.loads(self._path(each["name"]).read_bytes()))
+    def load_output(self, record: RunRecord, subject: str) -> SavedOutput | None:
+        for saved in record.of_kind(OutputSaved):
+            if saved.subject == subject:
+                with suppress(OSError, ValueError):
+                    return SavedOutput.from_json(self._path(saved.name).read_bytes())
         return None
 
     def _path(self, name: str) -> Path:
-        return self._cache.folder("latest") / f"{self._name}-{name}.json"
+        return self._cache.folder("latest") / f"{self._suite}-{name}.json"

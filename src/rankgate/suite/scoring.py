@@ -12,10 +12,12 @@ from rankgate.cache import Cache
 from rankgate.files import open_text
 from rankgate.layout import pytest_command, relative
 from rankgate.progress import Progress
+from rankgate.record.notes import MoneySpent, PackagesAbsent, Replayed, ScoresReused
+from rankgate.record.run_record import Log
+from rankgate.record.updates import RecordingWritten
 from rankgate.store.baseline_file import Key
 from rankgate.store.update import Edit
 from rankgate.suite.plan import Subject
-from rankgate.suite.record import LogEntries
 from rankgate.systems.live import LiveSystem
 from rankgate.systems.recording.recording import Recording
 from rankgate.systems.runner import Runner
@@ -39,7 +41,7 @@ class Scoring:
     root: Path
     cache: Cache
     progress: Progress = field(default_factory=Progress)
-    log: LogEntries = field(default_factory=LogEntries)
+    log: Log = field(default_factory=Log)
     record: bool = False
     """Whether recorded scorers run live, and have their scores stored."""
     update: bool = False
@@ -69,15 +71,14 @@ class Scoring:
             recording = self.recording(subject, scorer, part)
             results = recording.replay(requests)
             if not part:
-                self.log.note("replayed", subject=str(subject), made_with=recording.provenance())
+                self.log.note(Replayed(subject=str(subject), made_with=recording.provenance()))
             if absent := recording.unchecked():
-                self.log.note("packages absent", scorer=subject.scorer, packages=absent)
-        if scorer.may_charge and not part and (tally := runner.tally).reused:
-            self.log.note("reused", subject=str(subject), scores=tally.reused, seconds=tally.oldest or 0)
-        if scorer.may_charge and runner.tally.spent:
-            self.log.note(
-                "spent", subject=str(subject), parts=[part] if part else [], dollars=runner.tally.spent
-            )
+                self.log.note(PackagesAbsent(scorer=subject.scorer, packages=absent))
+        tally = runner.tally
+        if scorer.may_charge and tally.reused and not part:
+            self.log.note(ScoresReused(subject=str(subject), scores=tally.reused, seconds=tally.oldest or 0))
+        if scorer.may_charge and tally.spent:
+            self.log.note(MoneySpent(subject=str(subject), part=part, dollars=tally.spent))
         return results
 
     def again(self, scorer: LiveSystem, requests: list[Request]) -> list[ScoreResult]:
@@ -105,7 +106,7 @@ class Scoring:
 
     def save(self, subject: Subject, text: str, part: str = "") -> None:
         self.log.edits.append(Edit(name=(name := _file(subject.key(), part)), text=text))
-        self.log.note("updated recording", file=relative(self.root / name))
+        self.log.note(RecordingWritten(file=relative(self.root / name)))
 
 
 def _file(key: Key, part: str) -> str:

@@ -13,6 +13,10 @@ from rankgate.cache import Cache
 from rankgate.data.candidates import Candidates
 from rankgate.privacy import may_show_text
 from rankgate.progress import Progress
+from rankgate.record.details import Coverage
+from rankgate.record.notes import LabelsUnmatched, ListsChanged
+from rankgate.record.run_record import Log
+from rankgate.record.updates import ListsFrozen
 from rankgate.store.baseline_file import Key
 from rankgate.store.baseline_store import BaselineStore, Terms
 from rankgate.store.history import History
@@ -24,7 +28,6 @@ from rankgate.suite.limits import Loosened
 from rankgate.suite.lists import Lists
 from rankgate.suite.memo import Memo
 from rankgate.suite.plan import Plan, Source, Subject
-from rankgate.suite.record import LogEntries
 from rankgate.suite.runs import Runs
 from rankgate.suite.scoring import Scoring
 
@@ -65,7 +68,7 @@ class Suite:
         self.plan, self.settings = plan, plan.settings
         self.progress, self.cache = progress, Cache.locate(plan.root)
         self.show_text = may_show_text(plan.settings.publish_text)
-        self.log, self.once, self.cleanup = LogEntries(), Memo(), ExitStack()
+        self.log, self.once, self.cleanup = Log(), Memo(), ExitStack()
         self.without_gate: set[str] = set()
         """The kinds of baseline that no gate file reads."""
         self.left_out: set[str] = set()
@@ -148,13 +151,15 @@ class Suite:
         snapshot = self.store.history.at(base.ref)
         return base.subject(self.store.origins(snapshot).get(key, key) if snapshot else key)
 
-    def _on_lists(self, source: Source, candidates: Candidates, text: str) -> None:
-        self.log.note("coverage", source=str(source), lines=self._describe(str(source), candidates))
-        if unmatched := [name for name, each in candidates.lists.items() if each.query.unmatched]:
-            self.log.note("unmatched labels", source=str(source), queries=unmatched)
-        about = {"source": str(source), "changed": candidates.changed, "changes": candidates.changes}
-        if text and self.options.update:
-            self.log.edits.append(Edit(name=self.plan.candidates_file(source), text=text))
-            self.log.note("updated lists", **about, queries=len(candidates.or_unlabelled.lists))
+    def _on_lists(self, source: Source, candidates: Candidates, frozen_text: str) -> None:
+        """Log what is known of a source's lists. `frozen_text` is empty unless their file is out of date."""
+        name = str(source)
+        self.log.note(Coverage(lines=self._describe(name, candidates)))
+        if unmatched := [query for query, listed in candidates.lists.items() if listed.query.unmatched]:
+            self.log.note(LabelsUnmatched(source=name, queries=unmatched))
+        if frozen_text and self.options.update:
+            self.log.edits.append(Edit(name=self.plan.candidates_file(source), text=frozen_text))
+            queries = len(candidates.or_unlabelled.lists)
+            self.log.note(ListsFrozen(source=name, queries=queries, changes=candidates.changes))
         elif candidates.changed:
-            self.log.note("lists changed", **about)
+            self.log.note(ListsChanged(source=name, changed=candidates.changed, changes=candidates.changes))

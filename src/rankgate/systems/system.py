@@ -58,6 +58,8 @@ class Output:
 
     A pipeline does not. Nor does a saved run that the candidates were taken from.
     """
+    pointwise: bool | None = None
+    """Whether each passage's score depends on the query and that passage alone. None where nobody can say."""
 
     @property
     def has_lift(self) -> bool:

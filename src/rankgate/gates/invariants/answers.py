@@ -12,7 +12,7 @@ from rankgate.backends.calls import kept
 from rankgate.gates.invariants import inputs
 from rankgate.gates.invariants.harness import Harness
 from rankgate.gates.invariants.inputs import LONG, QUERY, SHORT
-from rankgate.gates.invariants.outcome import Example, Fault
+from rankgate.record.invariants import Example, Fault
 from rankgate.systems.live import ScoringError
 
 _LONG_CHARS = 40_000

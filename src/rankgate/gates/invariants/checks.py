@@ -11,10 +11,11 @@ from rankgate.backends.calls import Request
 from rankgate.gates.invariants import answers, consistency, inputs
 from rankgate.gates.invariants.cases import SenseCases
 from rankgate.gates.invariants.harness import CALL_BUDGET, CallBudget, Harness, OutOfCallsError
-from rankgate.gates.invariants.outcome import NEEDS, PIPELINE_NEEDS, CheckOutcome, Fault
+from rankgate.gates.invariants.names import NEEDS, PIPELINE_NEEDS
 from rankgate.gates.invariants.pipelines import PipelineChecks
 from rankgate.gates.invariants.sense import Sense
 from rankgate.progress import Progress
+from rankgate.record.invariants import CheckOutcome, Fault
 from rankgate.systems.live import LiveSystem, ScoringError
 
 Checks: TypeAlias = dict[str, Callable[[], Fault | None]]

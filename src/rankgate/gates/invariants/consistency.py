@@ -10,7 +10,7 @@ from rankgate.backends.calls import DROPPED
 from rankgate.gates.invariants import inputs
 from rankgate.gates.invariants.harness import Harness
 from rankgate.gates.invariants.inputs import LONG, QUERY, SHORT
-from rankgate.gates.invariants.outcome import Example, Fault
+from rankgate.record.invariants import Example, Fault
 
 _DECLARE = "If that is by design, put `pointwise: false` in its YAML file; your own code counts as pointwise."
 

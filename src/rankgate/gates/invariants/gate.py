@@ -12,10 +12,15 @@ from typing import TYPE_CHECKING
 
 from rankgate.errors import RankgateError
 from rankgate.files import digest, write_text
-from rankgate.gates.gate import Gate, GateTest, live_scorers
+from rankgate.gates.common.gate import Gate, GateTest, live_scorers
 from rankgate.gates.invariants.cases import SenseCases
-from rankgate.gates.invariants.outcome import FIRST_CHECKS, NEEDS, CheckOutcome, Fault, checks_for
-from rankgate.suite.record import Finding, fact
+from rankgate.gates.invariants.names import FIRST_CHECKS, NEEDS, checks_for
+from rankgate.record.advice import RunCheck
+from rankgate.record.details import BuiltInCasesUsed
+from rankgate.record.faults import InvariantFailed
+from rankgate.record.finding import Finding
+from rankgate.record.invariants import CheckOutcome, Fault
+from rankgate.record.notes import InvariantsReused, InvariantWarning
 from rankgate.suite.suite import Suite
 from rankgate.systems.cache.keys import cache_key
 from rankgate.systems.live import CUTS, LiveSystem
@@ -39,40 +44,44 @@ def suite_queries(suite: Suite, scorer: LiveSystem) -> list[str]:
         return []
     own = [subject.source for subject in suite.plan.subjects if subject.scorer == scorer.name]
     sources = own or suite.plan.sources
-    return [each.query.text for source in sources for each in suite.lists.of(source).lists.values()]
+    return [listed.query.text for source in sources for listed in suite.lists.of(source).lists.values()]
 
 
-def judge(suite: Suite, case: tuple[str, str]) -> Finding:
-    name, check = case
-    scorer = suite.runs.live(name)
-    assert scorer
-    folder = suite.once(("checked", name), partial(_where_passes_are_kept, suite, scorer))
-    if outcome := folder and _passed_before(folder / check):
-        suite.log.note("invariants reused", scorer=name)
-    else:
-        outcome = suite.once(("checker", name), partial(_checker, suite, scorer)).outcome(check)
-        if folder and not outcome.failed:
-            write_text(
-                folder / check, json.dumps([outcome.fault.what, outcome.fault.cause] if outcome.fault else [])
-            )
+def judge(suite: Suite, test: tuple[str, str]) -> Finding:
+    name, check = test
+    outcome = _outcome(suite, name, check)
     if check == "prefers-answers" and not suite_cases(suite).own:
-        suite.log.note("built-in cases")
+        suite.log.note(BuiltInCasesUsed())
     if not outcome.failed:
         if outcome.fault:
-            suite.log.note(
-                "invariant warning", scorer=name, what=outcome.fault.what, cause=outcome.fault.cause
-            )
+            suite.log.note(InvariantWarning(scorer=name, what=outcome.fault.what, cause=outcome.fault.cause))
         return Finding()
-    fault = outcome.fault and asdict(outcome.fault.for_showing(show_text=suite.show_text))
-    failure = fact("invariant", scorer=name, check=check, fault=fault, blocked_by=outcome.blocked_by)
+
+    if outcome.fault:
+        outcome = outcome._replace(fault=outcome.fault.for_showing(show_text=suite.show_text))
     root_cause = outcome.blocked_by or check
     return Finding(
-        faults=[failure],
+        faults=[InvariantFailed(scorer=name, check=check, outcome=outcome)],
         topic=f"{name} {root_cause}",
-        advice=fact("check", scorer=name),
+        advice=RunCheck(scorer=name),
         # One that crashes on plain input cannot run at all, which stops an update as it does in any gate.
         refused=suite.options.update and root_cause in FIRST_CHECKS,
     )
+
+
+def _outcome(suite: Suite, name: str, check: str) -> CheckOutcome:
+    """Return an earlier pass that still stands, or else run the check."""
+    scorer = suite.runs.live(name)
+    assert scorer
+    folder = suite.once(("checked", name), partial(_where_passes_are_kept, suite, scorer))
+    if folder and (passed := _passed_before(folder / check)):
+        suite.log.note(InvariantsReused(scorer=name))
+        return passed
+    outcome = suite.once(("checker", name), partial(_checker, suite, scorer)).outcome(check)
+    if folder and not outcome.failed:
+        warning = [outcome.fault.what, outcome.fault.cause] if outcome.fault else []
+        write_text(folder / check, json.dumps(warning))
+    return outcome
 
 
 def _checker(suite: Suite, scorer: LiveSystem) -> Checker:
@@ -103,7 +112,7 @@ def _passed_before(path: Path) -> CheckOutcome | None:
     return None
 
 
-def _cases(suite: Suite) -> Iterator[GateTest]:
+def _tests(suite: Suite) -> Iterator[GateTest]:
     for name in live_scorers(suite):
         checks = list(NEEDS)
         with suppress(RankgateError):  # One whose file cannot be read keeps its gates, which then say why.
@@ -115,6 +124,6 @@ GATE = Gate(
     "rankgate_invariant",
     "invariants",
     "a check that needs no baseline: is the scorer working at all",
-    _cases,
+    _tests,
     judge,
 )

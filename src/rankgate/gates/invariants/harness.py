@@ -15,7 +15,7 @@ from hypothesis.strategies import SearchStrategy
 from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult
 from rankgate.errors import RankgateError
 from rankgate.files import digest
-from rankgate.gates.invariants.outcome import Example, Fault
+from rankgate.record.invariants import Example, Fault
 from rankgate.systems.live import Traits
 from rankgate.systems.noise import Tolerance
 from rankgate.systems.scorers.scorer import Scorer

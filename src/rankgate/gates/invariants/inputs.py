@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hypothesis import strategies as st
 
-from rankgate.gates.invariants.outcome import Example
+from rankgate.record.invariants import Example
 
 _VOCABULARY = "river flows north city bridge water old the through is longest which stone built winter trade"
 WORDS = _VOCABULARY.split()

@@ -10,7 +10,7 @@ from functools import cached_property
 from rankgate.backends.calls import Request, Retrieved
 from rankgate.gates.invariants import inputs
 from rankgate.gates.invariants.harness import CallBudget
-from rankgate.gates.invariants.outcome import Example, Fault
+from rankgate.record.invariants import Example, Fault
 from rankgate.systems.live import LiveSystem, ScoringError
 
 _QUERIES = 8

@@ -13,7 +13,7 @@ import numpy as np
 from rankgate.backends.calls import DROPPED, Doc, fields_of, kept
 from rankgate.gates.invariants.cases import SenseCases
 from rankgate.gates.invariants.harness import Harness
-from rankgate.gates.invariants.outcome import Example, Fault
+from rankgate.record.invariants import Example, Fault
 
 _LUCK = 3.72
 """Standard errors above chance that a random scorer reaches once in ten thousand runs."""

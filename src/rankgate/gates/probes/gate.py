@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from rankgate.backends.calls import Request, ScoreResult
 from rankgate.data.candidates import Candidates
 from rankgate.data.labels import Labels
 from rankgate.data.public_datasets import nevir_file
 from rankgate.data.strings import fold
-from rankgate.gates import baselined
-from rankgate.gates.gate import Gate, GateTest, unless_unreadable
+from rankgate.gates.common import baselines, findings, measuring
+from rankgate.gates.common.gate import Gate, GateTest, unless_unreadable
 from rankgate.gates.probes.negation import BUILT_IN
 from rankgate.gates.probes.probes import PROBES, Bench, UnmeasurableError, applies
+from rankgate.record.advice import ChangeLimit
+from rankgate.record.finding import Finding
+from rankgate.record.notes import ProbeDoesNotApply
+from rankgate.record.results import ProbeResult
 from rankgate.stats.comparison import EPSILON, Change
 from rankgate.stats.figures import Figure, Loss
 from rankgate.stats.readings import FIGURES, Reading
@@ -21,7 +26,7 @@ from rankgate.store.baseline_file import Baseline, Header, Key, Probed
 from rankgate.store.measurement import BaselineDiff
 from rankgate.store.rankings import without
 from rankgate.suite.plan import Subject
-from rankgate.suite.record import Finding, fact
+from rankgate.suite.settings import ProbeSettings
 from rankgate.suite.suite import Suite
 from rankgate.systems.system import Output
 
@@ -29,90 +34,111 @@ _UNCHANGED = 1e-4
 """Less than this is arithmetic, which an update does not store."""
 
 
-def measure(suite: Suite, subject: Subject, probe: str, output: Output | None = None) -> Reading:
-    """By default on all of the subject's queries and labels."""
-    if not output:
-        return suite.once(
-            (probe, subject), lambda: measure(suite, subject, probe, suite.runs.output(subject))
-        )
-    settings, scorer = suite.settings.probes, suite.runs.system(subject.scorer).scorer
+def measure(suite: Suite, subject: Subject, probe: str) -> Reading:
+    """Return the probe's reading on all of the subject's queries and labels."""
+    return suite.once(
+        (probe, subject), lambda: _measure_on(suite, subject, probe, suite.runs.output(subject))
+    )
+
+
+def _measure_on(suite: Suite, subject: Subject, probe: str, output: Output) -> Reading:
+    settings = suite.settings.probes
     pairs = suite.root / settings.negation_pairs if settings.negation_pairs else BUILT_IN
     if probe == "negation" and settings.negation_pairs == "nevir":
         pairs = nevir_file()
-    bench = Bench(output, partial(suite.scoring, subject, scorer), settings.queries, pairs)  # type: ignore[arg-type]
-    return PROBES[probe](bench).model_copy(update={"probe": probe})
+
+    def score(requests: list[Request], part: str, *, cached: bool = True) -> list[ScoreResult]:
+        scorer = suite.runs.system(subject.scorer).scorer
+        assert scorer  # The only probe that applies to a saved run asks for no scores.
+        return suite.scoring(subject, scorer, requests, part, cached=cached)
+
+    reading = PROBES[probe](Bench(output, score, settings.queries, pairs))
+    return reading.model_copy(update={"probe": probe})
 
 
 @dataclass
-class _Probe:
+class _ProbeMeasurement:
     """A probe's reading, as the store sees it."""
 
-    suite: Suite
-    subject: Subject
-    probe: str
     key: Key
-    only: str | None
     header: Header
+    probe: str
+    settings: ProbeSettings
+    output: Output
+    reading: Reading
+    read: Callable[[Output], Reading]
+    """Runs the probe again, on other queries or labels."""
+
+    def __post_init__(self) -> None:
+        self.only: str | None = self.probe
 
     @cached_property
     def queries(self) -> dict[str, list[str]] | None:
-        labels = self.suite.lists.of(self.subject.source).labels
-        keys = {
-            name: sorted(label.key for label in each.each() if label.grade > 0)
-            for name, each in labels.items()
+        """The relevant labels of each query that it is measured on. Negation has pairs of its own."""
+        if self.probe == "negation":
+            return None
+        return {
+            name: sorted(_relevant_keys(labels)) for name, labels in self.output.candidates.labels.items()
         }
-        return None if self.probe == "negation" else keys
 
     @property
     def names(self) -> list[str]:
         return [self.probe]
 
     def line(self, name: str) -> Probed:
-        return Probed(**measure(self.suite, self.subject, self.probe).model_dump(), queries=self.queries)
+        return Probed(**self.reading.model_dump(), queries=self.queries)
 
     def align(self, baseline: Baseline) -> Baseline:
         return baseline
 
     def against(self, baseline: Baseline) -> BaselineDiff:
-        if not (stored := baseline.lines.get(self.probe)):
+        stored = baseline.lines.get(self.probe)
+        if not stored:
             return BaselineDiff([], added=[self.probe])
-        now, settings, figures = self.as_measured(stored).figures, self.suite.settings.probes, []
-        for name in sorted(FIGURES.keys() & stored.figures.keys() & now.keys()):
-            sign, limit = FIGURES[name].better, settings.max_worsening.get(name, settings.default_worsening)
-            before = stored.figures[name]
-            change = Change(
-                sign * before, sign * (now[name] if abs(now[name] - before) > _UNCHANGED else before)
-            )
-            figures.append(Figure("probe", name, {self.probe: change}, limit, self.probe, name, sign=sign))
-        same = stored.queries in (None, self.queries) and stored.figures.keys() == now.keys()
-        if same and not any(each.changes[self.probe].delta for each in figures):
+        now = self.as_measured(stored).figures
+        shared = sorted(FIGURES.keys() & stored.figures.keys() & now.keys())
+        figures = [self._figure(name, stored.figures[name], now[name]) for name in shared]
+
+        measures_the_same = stored.queries in (None, self.queries) and stored.figures.keys() == now.keys()
+        if measures_the_same and not any(figure.change.delta for figure in figures):
             return BaselineDiff(figures, {self.probe: stored.model_copy(update={"queries": self.queries})})
         return BaselineDiff(figures)
 
+    def _figure(self, name: str, before: float, now: float) -> Figure:
+        if abs(now - before) <= _UNCHANGED:
+            now = before
+        sign = FIGURES[name].better
+        limit = self.settings.max_worsening.get(name, self.settings.default_worsening)
+        changes = {self.probe: Change(sign * before, sign * now)}
+        return Figure("probe", name, changes, limit, name=self.probe, account=name, sign=sign)
+
     def as_measured(self, stored: Probed) -> Reading:
-        """Today's reading on the queries and labels that both sides have, so that adding any is no fall."""
-        output = self.suite.runs.output(self.subject)
+        """Return today's reading on the queries and labels that both sides have, so that adding any is no fall."""
+        candidates = self.output.candidates
         earlier = stored.queries or self.queries or {}
         shared = {}
         for former_id, keys in earlier.items():
-            name = output.candidates.todays_id(former_id)
-            if labels := output.candidates.labels.get(name):
-                relevant = {label.key for label in labels.each() if label.grade > 0}
+            name = candidates.todays_id(former_id)
+            if labels := candidates.labels.get(name):
+                relevant = _relevant_keys(labels)
                 # A label that took another's place stands in for it. The quality gates ask whether it may.
                 shared[name] = without(labels, relevant - set(keys)) if relevant >= set(keys) else labels
         if stored.migrated:
-            shared = {
-                name: _as_substrings(labels, name, output.candidates) for name, labels in shared.items()
-            }
-        today = output.candidates.labels
-        if not earlier or {n: each.relevant() for n, each in shared.items()} == {
-            n: today[n].relevant() for n in today
-        }:
-            return measure(self.suite, self.subject, self.probe)
+            shared = {name: _as_substrings(labels, name, candidates) for name, labels in shared.items()}
+        if not earlier or _relevant_passages(shared) == _relevant_passages(candidates.labels):
+            return self.reading
         try:
-            return measure(self.suite, self.subject, self.probe, output.on(output.candidates.under(shared)))
+            return self.read(self.output.on(candidates.under(shared)))
         except UnmeasurableError:  # Too little is left, and the quality gates have asked why.
             return Reading(probe=self.probe, size=0, figures={})
+
+
+def _relevant_keys(labels: Labels) -> set[str]:
+    return {label.key for label in labels.each() if label.grade > 0}
+
+
+def _relevant_passages(by_query: Mapping[str, Labels]) -> dict[str, Collection[str]]:
+    return {name: labels.relevant() for name, labels in by_query.items()}
 
 
 def _as_substrings(labels: Labels, name: str, candidates: Candidates) -> Labels:
@@ -125,47 +151,60 @@ def _as_substrings(labels: Labels, name: str, candidates: Candidates) -> Labels:
     return Labels({doc: 1.0 for doc, text in texts.items() if any(quote in text for quote in quotes)})
 
 
-def judge(suite: Suite, case: tuple[Subject, str]) -> Finding:
-    subject, probe = case
-    key, what = subject.key("probes"), f"the {probe} probe of {subject}"
-    baselined.require_baseline(suite, key, what)
-    today = _Probe(suite, subject, probe, key, probe, Header(packages=baselined.packages(suite, subject)))
-    outcome = baselined.check(suite, subject, today)
-    stored = outcome.stored.lines.get(probe) if outcome.stored else None
-    is_old = stored and stored.migrated and outcome.results[0].held.unchanged
-    reading = today.as_measured(stored) if stored and is_old else measure(suite, subject, probe)
-    suite.log.note("probe", subject=str(subject), reading=reading.model_dump(), samples=reading.samples)
-    if not suite.options.update and outcome.results[0].held.added:
-        raise baselined.no_baseline(suite, key, what)
-    found = baselined.finding(suite, subject, outcome, lambda _: True).model_copy(
-        update={"figures": reading.figures}
+def judge(suite: Suite, test: tuple[Subject, str]) -> Finding:
+    subject, probe = test
+    key = subject.key("probes")
+    what = f"the {probe} probe of {subject}"
+    baselines.require_baseline(suite, key, what)
+    today = _ProbeMeasurement(
+        key=key,
+        probe=probe,
+        settings=suite.settings.probes,
+        output=suite.runs.output(subject),
+        reading=measure(suite, subject, probe),
+        read=partial(_measure_on, suite, subject, probe),
+        header=Header(packages=measuring.packages(suite, subject)),
     )
-    past = [
-        Loss(
-            kind="probe",
-            measure=name,
-            names=[probe],
-            before=(stored or reading).figures.get(name, now),
-            now=now,
-            limit=limit,
-        )
-        for name, limit in suite.settings.probes.limits.items()
-        if (now := reading.figures.get(name)) is not None and FIGURES[name].better * (limit - now) > EPSILON
-    ]
-    if past and found.holds:
-        return found.model_copy(update={"losses": past, "advice": fact("change limit", marker="probes")})
+    checked = baselines.check(suite, subject, today)
+
+    stored = checked.stored.lines.get(probe) if checked.stored else None
+    reading = today.reading
+    if stored and stored.migrated and checked.results[0].held.unchanged:
+        reading = today.as_measured(stored)
+    suite.log.note(ProbeResult(subject=str(subject), reading=reading, samples=reading.samples))
+    if not suite.options.update and checked.results[0].held.added:
+        raise baselines.no_baseline(suite.root, key, what)
+
+    found = findings.finding(subject, today.output, checked).model_copy(update={"figures": reading.figures})
+    losses = _past_limits(reading, stored or reading, suite.settings.probes.limits)
+    if losses and found.holds:
+        return found.model_copy(update={"losses": losses, "advice": ChangeLimit(marker="probes")})
     return found
 
 
-def _cases(suite: Suite) -> Iterator[GateTest]:
+def _past_limits(reading: Reading, before: Reading, limits: Mapping[str, float]) -> list[Loss]:
+    """Return the figures that are worse than a limit in suite.yaml, whatever their baseline."""
+    losses = []
+    for name, limit in limits.items():
+        now = reading.figures.get(name)
+        if now is not None and FIGURES[name].better * (limit - now) > EPSILON:
+            then = before.figures.get(name, now)
+            losses.append(
+                Loss(kind="probe", measure=name, names=[reading.probe], before=then, now=now, limit=limit)
+            )
+    return losses
+
+
+def _tests(suite: Suite) -> Iterator[GateTest]:
+    def applies_to(scorer: str, probe: str) -> bool:
+        return applies(probe, suite.runs.system(scorer))
+
     for subject in suite.subjects:
         for probe in suite.settings.probes.run:
-            if unless_unreadable(
-                lambda name, each: applies(name, suite.runs.system(each)), probe, subject.scorer
-            ):
+            if unless_unreadable(applies_to, subject.scorer, probe):
                 yield GateTest(f"{probe}-{subject.id}", (subject, probe))
             else:
-                suite.log.note("probe does not apply", probe=probe, scorer=subject.scorer)
+                suite.log.note(ProbeDoesNotApply(probe=probe, scorer=subject.scorer))
 
 
-GATE = Gate("rankgate_probed", "probes", "a probe against its baseline", _cases, judge, stores="probes")
+GATE = Gate("rankgate_probed", "probes", "a probe against its baseline", _tests, judge, stores="probes")

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rankgate.commands.report_data import ReportData
-from rankgate.gates.baselined import moved
+from rankgate.gates.common.moved import moved
+from rankgate.record.faults import ExpectedMeans
+from rankgate.record.finding import Moved
+from rankgate.record.run_record import GateResult
 from rankgate.reports.prose import failures, losses
 from rankgate.reports.prose.facts import sentence
 from rankgate.stats.comparison import Comparison
 from rankgate.stats.figures import Loss
-from rankgate.suite.record import GateResult, Moved
 from rankgate.words import count, some
 
 _WORST = 5
@@ -58,8 +60,8 @@ def _lines(gate: GateResult, root: Path, only: str) -> Iterator[str]:
         others = len({loss.names[0] for loss in slices}) - 1
         worst = min(slices, key=lambda loss: loss.now - loss.before)
         yield _loss(who, worst) + (f" (and {count(others, 'more slice')})" if others else "")
-    faults = (each for each in finding.faults if each.kind != "expected means")
-    yield " ".join(sentence(each, root) for each in faults if not each.values.get("blocked_by"))
+    faults = [fault for fault in finding.faults if not isinstance(fault, ExpectedMeans)]
+    yield " ".join(sentence(fault, root) for fault in faults if not failures.is_blocked(fault))
 
 
 def _loss(who: str, loss: Loss) -> str:

@@ -16,11 +16,13 @@ from rankgate.commands.leaderboard import Study, study
 from rankgate.commands.report_data import DatasetEvidence, ReportData
 from rankgate.decisions.decision import Decision
 from rankgate.metrics.measures import Metric
+from rankgate.record.fact import Section
+from rankgate.record.notes import ContextReturned
 from rankgate.reports.html import charts, explorer, overview
 from rankgate.reports.prose import decision, leaderboard, verdicts
 from rankgate.reports.prose.coverage import coverage
 from rankgate.reports.prose.drift import on_whose_labels
-from rankgate.reports.prose.facts import Section, sentence
+from rankgate.reports.prose.facts import sentence
 from rankgate.reports.prose.failures import causes
 from rankgate.reports.prose.moves import one_line
 from rankgate.reports.prose.text import dollars, duration
@@ -93,9 +95,9 @@ def render(evidence: ReportData) -> str:
 
 def _contexts(dataset: DatasetEvidence, evidence: ReportData) -> list[str]:
     """What reaches the LLM from each pipeline, and from each scorer that drops passages."""
-    facts = evidence.record.facts if evidence.record else []
+    facts = evidence.record.of_kind(ContextReturned) if evidence.record else []
     names = [str(Subject(row.scorer, dataset.source)) for row in dataset.rows]
-    return [sentence(each) for each in facts if each.kind == "context" and each.values["name"] in names]
+    return [sentence(fact) for fact in facts if fact.name in names]
 
 
 def _studies(evidence: ReportData) -> list[Study]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
-from typing import Any
 
 from rankgate.stats.audit import Corrected
 from rankgate.stats.drift import Drift
 from rankgate.stats.label_evidence import Labelling
 from rankgate.stats.verdict import Goal, Inference, Verdict
-from rankgate.words import count, queries, some
+from rankgate.words import count, some
 
 _WITHHELD = {
     "own labels": "There is no verdict, because the side that would win made the labels itself. Label with another "
@@ -104,33 +103,7 @@ def _audit(c: Corrected) -> Iterator[str]:
         yield "Neither the audit nor labelling in full is likely to settle it on so few queries."
 
 
-def _shown(v: Any) -> str:
-    return (
-        f"{v.subject}{f', against {v.base}' if v.base else ''}: {drift_line(Drift.model_validate(v.drift))}"
-    )
-
-
-def _drifted(v: Any) -> str:
-    return f"The top 10 drifted for {_shown(v)}; the limit is {v.limit:g}. The cause is the {v.cause}."
-
-
-ATTENTION: dict[str, Any] = {
-    "drift recorded": lambda v: f"Drift was recorded for {_shown(v)}.",
-    "unlabelled removed": lambda v: (
-        f"{v.subject}: {queries(len(v.queries))} with no label went: {some(v.queries)}."
-    ),
-}
-NOTES: dict[str, Any] = {
-    "drift": lambda v: (
-        f"{_shown(v)}."
-        if v.drift["worst_loss"] or v.drift["overlap"] < 1
-        else f"{v.subject}: no drift in {queries(v.drift['queries'])} with no label."
-    ),
-    "drift by documents": lambda v: f"Changed documents moved {_shown(v)}.",
-}
-FAILURES: dict[str, Any] = {
-    "drifted": _drifted,
-    "documents do not explain": "The documents changed too, but they cannot be shown to have caused this.",
-    "record drift": "Drift may be a gain or a loss; `rankgate label` or `rankgate review` can tell which. If it is "
-    "intended, record it; that needs no reason:\n  {pytest} --rankgate-update",
-}
+def drift_of(subject: str, base: str, drift: Drift) -> str:
+    """Return whose rankings drifted, from what, and how far."""
+    against = f", against {base}" if base else ""
+    return f"{subject}{against}: {drift_line(drift)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import reprlib
 
-from rankgate.gates.invariants.outcome import CheckOutcome
+from rankgate.record.invariants import CheckOutcome
 from rankgate.reports.prose.text import wrap
 
 _SHORT = reprlib.Repr()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from rankgate.record.finding import Moved
 from rankgate.stats.comparison import Move
-from rankgate.suite.record import Moved
 from rankgate.words import excerpt, queries
 
 

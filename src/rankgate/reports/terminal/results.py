@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rankgate.gates.context import context
+from rankgate.gates.quality.context import context_of
 from rankgate.metrics.measures import Metric
+from rankgate.record import scorecard_facts
+from rankgate.record.details import LatencyNotMeasured, LatencyResult
+from rankgate.record.fact import Fact, Section
+from rankgate.record.notes import CostPer1000, SameAsBase
 from rankgate.reports.prose.drift import drift_line
-from rankgate.reports.prose.facts import WORDS, Section, sentence
+from rankgate.reports.prose.facts import sentence
 from rankgate.reports.prose.losses import in_short
 from rankgate.reports.prose.moves import moved_queries
 from rankgate.reports.prose.text import duration, table, wrap
 from rankgate.reports.prose.verdicts import inference_text, probe_gaps_text, scorecards_table
-from rankgate.stats.latency import Ratio
 from rankgate.stats.scorecards import Scorecard
 from rankgate.stats.tradeoff import Point, cheapest
 from rankgate.stats.verdict import Inference
-from rankgate.suite.record import fact
 from rankgate.words import queries, some
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def caveats(scorecard: Scorecard) -> list[str]:
-    return [sentence(fact(kind, **values)) for kind, values in scorecard.caveats()]
+    return [sentence(fact) for fact in scorecard_facts.caveats(scorecard)]
 
 
 def eval_text(result: Evaluated, metric: Metric) -> Iterator[str]:
@@ -47,17 +49,16 @@ def _under_labels(result: Evaluated, metric: Metric) -> Iterator[str]:
         if floor and ceiling
         else scorecards_table(cards)
     )
-    reranking = (each.scorecard for each in result.systems if each.output.has_lift)
-    facts = [
-        fact(kind, **values) for card in reranking if floor for kind, values in [card.lift(floor, metric)]
-    ]
-    facts += [
-        fact("context", name=each.system.name, **context(each.output))
-        for each in result.systems
-        if each.output.cuts
-    ]
-    priced = (each for each in result.systems if each.output.cost_per_1000 or each.system.may_charge)
-    facts += [fact("cost", name=each.system.name, cost=each.output.cost_per_1000) for each in priced]
+    facts: list[Fact] = []
+    for measured in result.systems:
+        if floor and measured.output.has_lift:
+            facts.append(scorecard_facts.lift(measured.scorecard, floor, metric))
+    for measured in result.systems:
+        if measured.output.cuts:
+            facts.append(context_of(measured.system.name, measured.output))
+    for measured in result.systems:
+        if measured.output.cost_per_1000 or measured.system.may_charge:
+            facts.append(CostPer1000(name=measured.system.name, dollars=measured.output.cost_per_1000))
     yield wrap("\n".join([*map(sentence, facts), *(line for card in cards for line in caveats(card))]))
     for each in result.systems:
         yield wrap(
@@ -74,9 +75,7 @@ def compare_text(cards: Sequence[Scorecard], inferences: Sequence[Inference]) ->
 
 
 def diff_text(diff: Diff) -> Iterator[str]:
-    if callouts := [
-        wrap(sentence(each), "  ") for each in diff.facts if each.kind in WORDS[Section.ATTENTION]
-    ]:
+    if callouts := [wrap(sentence(each), "  ") for each in diff.facts if each.section is Section.ATTENTION]:
         yield "\n".join([f"{Section.ATTENTION}:", *callouts])
     for each in diff.changes:
         means = {metric: each.comparison.mean(metric) for metric in each.comparison.now.values}
@@ -89,13 +88,11 @@ def diff_text(diff: Diff) -> Iterator[str]:
             f"{queries(len(each.worse))} worse, {better}.",
         ]
         yield "\n".join([*lines, *moved_queries(each.moved, each.worse)])
-    for said in diff.facts:
-        if said.kind == "latency" and said.values["ratio"]:
-            yield wrap(
-                f"{said.values['scorer']} takes {Ratio(**said.values['ratio'])} its time at {diff.base}."
-            )
-        elif said.kind in ("not measured", "not timed"):
-            yield sentence(said)
+    for fact in diff.facts:
+        if isinstance(fact, LatencyResult) and fact.ratio:
+            yield wrap(f"{fact.scorer} takes {fact.ratio} its time at {diff.base}.")
+        elif isinstance(fact, LatencyNotMeasured | SameAsBase):
+            yield sentence(fact)
     failures = [f"{each.subject} is worse: {in_short(each.losses)}." for each in diff.findings if each.losses]
     failures += [sentence(fault) for each in diff.findings for fault in each.faults]
     yield wrap(f"FAILED: {' '.join(failures)}" if failures else f"Within the limits against {diff.base}.")

@@ -29,6 +29,12 @@ def cache_key(scorer: LiveSystem, dependencies: Dependencies, cache: Cache) -> s
     })  # fmt: skip
 
 
+def responses_key(system: LiveSystem, cache: Cache) -> str | None:
+    """Return the key under which a server's responses are kept. Other systems have none."""
+    dependencies = system.dependencies() if system.remote else None
+    return cache_key(system, dependencies, cache) if dependencies else None
+
+
 def settings_hash(scorer: LiveSystem) -> str:
     return digest(scorer.settings.model_dump(mode="json", exclude={*scorer.settings.transport, *CUTS}))
 

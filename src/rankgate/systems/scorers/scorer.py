@@ -83,7 +83,15 @@ class Scorer(LiveSystem):
             if len(order) < len(listed.ids):
                 drops_passages = True
         cost = self.cost_per_1000([result for result in results if result.scores])
-        return Output(run, candidates, self.allowance, cost, results, cuts=drops_passages)
+        return Output(
+            run,
+            candidates,
+            self.allowance,
+            cost,
+            results,
+            cuts=drops_passages,
+            pointwise=self.traits.pointwise,
+        )
 
     def results(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         """Cut the passages, `run`, and check each answer."""

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from rankgate.data.label_matching import Passages
-from rankgate.gates.baselined import differences_from
-from rankgate.gates.shifts import UNMOVED, shift_of, shifts
+from rankgate.gates.common.causes import differences_from
+from rankgate.gates.common.shifts import UNMOVED, shift_of, shifts, worst_case
 from rankgate.stats.drift import TOP, Shift
+from rankgate.stats.figures import Figure
 from rankgate.store.aligning import HASH_DIGITS, passage_hash
 from rankgate.store.baseline_file import Ranked
 from rankgate.store.rankings import DEPTH, Compared, Rankings
-from rankgate.suite.plan import Subject
-from rankgate.suite.suite import Suite
+from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.system import Output
 
 MOST_PASSAGES = 100_000
@@ -32,34 +32,41 @@ class Unexcused(NamedTuple):
 class DriftEvidence:
     """What is known of one system's rankings today, and of the documents behind them."""
 
-    def __init__(self, suite: Suite, subject: Subject, today: Rankings) -> None:
+    def __init__(self, today: Rankings, stage: StageSettings) -> None:
+        is_pipeline = today.output.made_by == "pipeline"
         self._today = today
-        self._system = suite.runs.system(subject.scorer)
-        self._stage = suite.plan.sources[subject.source].kind
-        self.corpus = CorpusIndex(today.corpus, today.output, own_chunks=today.output.made_by == "pipeline")
-        self.has_own_stage = self._stage in _OWN_STAGES and today.output.made_by != "pipeline"
+        self._stage = stage.kind
+        self.corpus = CorpusIndex(today.corpus, today.output, own_chunks=is_pipeline)
+        self.has_own_stage = stage.kind in _OWN_STAGES and not is_pipeline
         """Whether rankgate finds the candidates, so that only its settings and the documents can change them."""
 
-    def unexcused(self, compared: Compared) -> Unexcused:
-        system, today, stored = self._system, self._today, compared.header
-        lists, everything = today.output.candidates, shifts(compared)
-        itself = today.output.made_by
-        if differences_from(today, stored):
-            return Unexcused(everything, itself)
-        if stored.first_stage != lists.first_stage:
-            return Unexcused(everything, itself if itself == "pipeline" else "first stage")
-        if itself == "scorer":
-            pointwise = system.scorer is None or system.scorer.traits.pointwise
-            if not _scores_agree(today, compared, pointwise=pointwise):
-                return Unexcused(everything, "scorer")
+    def figure(self, compared: Compared, limit: float, names: Iterable[str]) -> Figure:
+        """Return the mean worst case of these queries, less what the documents excuse."""
+        left = self.unexcused(compared).shifts
+        return worst_case({name: left[name] for name in names}, limit)
 
-        cause = itself if itself == "pipeline" or self.has_own_stage else "first stage"
+    def unexcused(self, compared: Compared) -> Unexcused:
+        """Return the drift that is left when all that the documents are shown to have caused is taken out."""
+        output = self._today.output
+        stored = compared.header
+        everything = shifts(compared)
+        finder = "pipeline" if output.made_by == "pipeline" else "first stage"
+
+        # Nothing is excused unless all but the documents is shown to be the same.
+        if differences_from(self._today, stored):
+            return Unexcused(everything, output.made_by)
+        if stored.first_stage != output.candidates.first_stage:
+            return Unexcused(everything, finder)
+        if output.made_by == "scorer" and not _scores_agree(self._today, compared):
+            return Unexcused(everything, "scorer")
+
+        cause = output.made_by if self.has_own_stage else finder
         # Candidates that come with the queries are the whole corpus, so any change of them would look like its own.
-        if stored.documents == lists.documents or self._stage == "given":
+        if stored.documents == output.candidates.documents or self._stage == "given":
             return Unexcused(everything, cause)
-        if self.has_own_stage and itself == "first stage":
+        if self.has_own_stage and output.made_by == "first stage":
             return Unexcused(dict.fromkeys(everything, UNMOVED), cause)
-        changed = _ChangedPassages(today, compared, self.corpus)
+        changed = _ChangedPassages(self._today, compared, self.corpus)
         what_is_left = changed.behind_own_stage if self.has_own_stage else changed.of_the_others
         return Unexcused({name: what_is_left(name) for name in everything}, cause)
 
@@ -109,15 +116,17 @@ class CorpusIndex:
         return passages
 
 
-def _scores_agree(today: Rankings, compared: Compared, *, pointwise: bool) -> bool:
+def _scores_agree(today: Rankings, compared: Compared) -> bool:
     """Whether some passages are unchanged, and the scorer gives every one of them the score that it did."""
-    before, now = [], []
+    compares_passages = today.output.pointwise is False
+    before = []
+    now = []
     for name, scores in _all_scores(today.output):
         if not (line := compared.lines.get(name)):
             continue
         same = set(today.same_passages(line)).intersection(scores)
         # A scorer that compares passages may give one another score in another list.
-        if not pointwise and (len(same) < len(line.ids) or len(scores) != line.size):
+        if compares_passages and (len(same) < len(line.ids) or len(scores) != line.size):
             continue
         for doc, score in zip(line.ids, line.scores, strict=True):
             if doc in same:
@@ -129,8 +138,8 @@ def _scores_agree(today: Rankings, compared: Compared, *, pointwise: bool) -> bo
 def _all_scores(output: Output) -> Iterator[tuple[str, dict[str, float]]]:
     """Yield each query's scores, those of the passages that were dropped or cut off included."""
     if output.results:
-        for (name, each), result in zip(output.candidates.lists.items(), output.results, strict=True):
-            yield name, dict(zip(each.ids, result.scores, strict=True))
+        for (name, listed), result in zip(output.candidates.lists.items(), output.results, strict=True):
+            yield name, dict(zip(listed.ids, result.scores, strict=True))
     else:
         for name, ranking in output.run.items():
             yield name, dict(zip(ranking.ids, ranking.scores, strict=True))
@@ -145,7 +154,9 @@ class _ChangedPassages:
         self._corpus = corpus
         self._old_corpus = _unlisted(compared.header.corpus) if compared.header.corpus else None
         self._returned_before = {text for line in compared.lines.values() for text in line.texts.split()}
-        self._returned_now = {today.text_hash(doc) for each in today.output.run.values() for doc in each.ids}
+        self._returned_now = {
+            today.text_hash(doc) for ranking in today.output.run.values() for doc in ranking.ids
+        }
 
     def behind_own_stage(self, name: str) -> Shift:
         """Return what is left of a query's drift, when its first stage and its scorer are shown to be the same."""

@@ -5,11 +5,16 @@ from __future__ import annotations
 from functools import partial
 
 from rankgate.layout import relative
+from rankgate.record.advice import RestoreLimits
+from rankgate.record.attention import LimitsLoweredNow, StoredLimitHolds
+from rankgate.record.clues import GitCannotTell
+from rankgate.record.fact import Fact
+from rankgate.record.finding import Finding
+from rankgate.record.updates import LimitsWritten
 from rankgate.stats.figures import Loss
 from rankgate.store.baseline_file import AcceptedLoss, LimitValue
 from rankgate.store.limits import LIMITS_FILE, record_limits
 from rankgate.suite.limits import Loosened
-from rankgate.suite.record import Finding, fact
 from rankgate.suite.suite import Suite
 
 
@@ -25,25 +30,26 @@ def with_limits(suite: Suite, finding: Finding) -> Finding:
 
 def _settle(suite: Suite) -> Finding:
     """Log what becomes of the limits in this run. The finding does not hold if they stop an update."""
-    options, loosened = suite.options, suite.loosened
+    options = suite.options
+    loosened = suite.loosened
     changes = list(dict.fromkeys(str(limit) for limit in loosened))
     if not options.update:
         for change in changes:
-            suite.log.note("limit holds", change=change)
+            suite.log.note(StoredLimitHolds(change=change))
         return Finding()
 
     losses = [Loss(kind="loosened", names=changes)] if changes else []
-    details = []
+    details: list[Fact] = []
     if unknown := suite.recorded_limits.unknown:
         losses.append(Loss(kind="unknown"))
-        details.append(fact("git cannot tell", why=str(unknown)))
+        details.append(GitCannotTell(why=str(unknown)))
     if losses and not options.reason:
         return Finding(
             subject=LIMITS_FILE,
             losses=losses,
             details=details,
             topic="limits",
-            advice=fact("restore limit", base=options.base),
+            advice=RestoreLimits(base=options.base),
             refused=True,
         )
     if losses:
@@ -51,11 +57,11 @@ def _settle(suite: Suite) -> Finding:
             AcceptedLoss(baselines=[LIMITS_FILE], losses=losses, limits=_new_values(loosened))
         )
         suite.log.note(
-            "updated limits lower", changes=changes or ["what git could not tell"], reason=options.reason
+            LimitsLoweredNow(changes=changes or ["what git could not tell"], reason=options.reason)
         )
     if edits := record_limits(suite.disk, suite.written.rules.limits()):
         suite.log.edits.extend(edits)
-        suite.log.note("updated limits", file=relative(suite.root / LIMITS_FILE))
+        suite.log.note(LimitsWritten(file=relative(suite.root / LIMITS_FILE)))
     return Finding()
 
 

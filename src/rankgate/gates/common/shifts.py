@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 
+from rankgate.gates.common.moved import MOST_CHARACTERS
 from rankgate.metrics.measures import NDCG_10
-from rankgate.stats.comparison import Move
+from rankgate.record.finding import Moved
+from rankgate.stats.comparison import Change, Move
 from rankgate.stats.drift import TOP, Shift, discount
+from rankgate.stats.figures import Figure
 from rankgate.store.rankings import Compared, Rankings
-from rankgate.suite.record import Moved
 
 UNMOVED = Shift.of([], [])
 
@@ -25,6 +27,12 @@ def shift_of(before: Sequence[Hashable], now: Sequence[Hashable]) -> Shift:
 def shifts(compared: Compared, names: Sequence[str] | None = None) -> dict[str, Shift]:
     chosen = compared.lines if names is None else names
     return {name: shift_of(*compared.orders(name)) for name in chosen}
+
+
+def worst_case(shifts: Mapping[str, Shift], limit: float) -> Figure:
+    """Return the most that these shifts could cost, as a figure that is held to the limit."""
+    changes = {name: Change(0.0, -shift.worst_loss) for name, shift in shifts.items()}
+    return Figure("drift", str(NDCG_10), changes, limit, sign=-1)
 
 
 def moved(today: Rankings, compared: Compared, worst: Mapping[str, float], *, show_text: bool) -> list[Moved]:
@@ -43,6 +51,6 @@ def _moved(today: Rankings, compared: Compared, name: str, worst_loss: float, sh
         before=0.0,
         now=-worst_loss,
         moves=moves[:1],
-        text=today.output.candidates.lists[name].query.text[:200] if show_text else "",
+        text=today.output.candidates.lists[name].query.text[:MOST_CHARACTERS] if show_text else "",
         labelled=False,
     )

@@ -24,9 +24,9 @@ class Gate:
     """The name by which a gate file takes it."""
     marker: str
     about: str
-    cases: Callable[[Suite], Iterable[GateTest]]
+    tests: Callable[[Suite], Iterable[GateTest]]
     judge: Callable[..., Any]
-    """From the suite and a case's value to a `Finding`, or to an object whose methods give findings."""
+    """From the suite and a test's value to a `Finding`, or to an object whose methods give findings."""
     stores: str = ""
     """The kind of baseline that it reads and updates, if any."""
 

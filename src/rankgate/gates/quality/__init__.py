@@ -1,0 +1,1 @@
+"""The quality gates: one system on one dataset, against its baseline."""
