@@ -18,7 +18,8 @@ from rankgate.backends.local.tokens import well_formed
 class LateInteraction(LocalModel):
     def __init__(self, folder: Path, settings: PairSettings) -> None:
         self.library = load_modules(sentence_transformers.MultiVectorEncoder, folder, settings)
-        self.tokenizer, self.device = self.library.tokenizer, self.library.device
+        self.tokenizer = self.library.tokenizer
+        self.device = self.library.device
         if settings.max_tokens:
             most = most_tokens(self.library[0].model)
             self.library[0].document_length = token_cap(settings.max_tokens, most, most)
@@ -27,18 +28,22 @@ class LateInteraction(LocalModel):
         return self.together([request], batch_size or 32)
 
     def together(self, requests: Sequence[Request], batch_size: int | None) -> list[float]:
-        """A passage that several of the queries have is embedded once."""
-        options = {
-            "batch_size": batch_size or (4 if self.device.type == "cpu" else 64),
-            "show_progress_bar": False,
-        }
-        texts = list(dict.fromkeys(doc for request in requests for doc in request.docs))
-        passages = dict(
-            zip(texts, self.library.encode_document(list(map(well_formed, texts)), **options), strict=True)
-        )
-        queries = self.library.encode_query([well_formed(request.query) for request in requests], **options)
+        """Score the pairs of several queries. A passage that several of them have is embedded once."""
+        default_size = 4 if self.device.type == "cpu" else 64
+        options = {"batch_size": batch_size or default_size, "show_progress_bar": False}
+
+        all_docs: list[str] = []
+        for request in requests:
+            all_docs += request.docs
+        distinct_docs = list(dict.fromkeys(all_docs))
+        doc_embeddings = self.library.encode_document([well_formed(doc) for doc in distinct_docs], **options)
+        embedding_of_doc = dict(zip(distinct_docs, doc_embeddings, strict=True))
+        queries = [well_formed(request.query) for request in requests]
+        query_embeddings = self.library.encode_query(queries, **options)
+
         scores: list[float] = []
-        for query, request in zip(queries, requests, strict=True):
-            docs = [passages[doc].float() for doc in request.docs]
-            scores += self.library.similarity([query.float()], docs)[0].tolist()
+        for query_embedding, request in zip(query_embeddings, requests, strict=True):
+            candidates = [embedding_of_doc[doc].float() for doc in request.docs]
+            similarities = self.library.similarity([query_embedding.float()], candidates)  # (1, passages)
+            scores += similarities[0].tolist()
         return scores

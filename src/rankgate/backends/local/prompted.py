@@ -18,53 +18,54 @@ from rankgate.backends.local.classifier import require_one_score
 from rankgate.backends.local.model import PaddedModel, no_room, token_cap
 from rankgate.backends.local.packed import Packed, relevance
 from rankgate.backends.local.settings import NOISE, PairSettings
-from rankgate.backends.local.tokens import Encoded, token_ids, well_formed
+from rankgate.backends.local.tokens import Encoded, Tokens, token_ids, well_formed
 from rankgate.errors import RankgateError
 
 
 class Causal(PaddedModel):
+    """A causal model that reads a `prefix`, the pair and a `suffix`, and then would give one of two `answers`."""
+
     stock_batch_size = 8
     padding_side = "left"
     prefix: str
     suffix: tuple[str, ...]
     """Its pieces are tokenised one by one."""
     answers: tuple[str, str]
+    """The one for an irrelevant passage comes first."""
 
     def __init__(self, folder: Path, settings: PairSettings, instruction: str | None) -> None:
         with loading(settings.model):
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         # A conversion to a classifier holds the difference of the answers' rows, and still needs the prompt.
-        converted = config.architectures[0].endswith("ForSequenceClassification")
-        auto_class = (
-            transformers.AutoModelForSequenceClassification
-            if converted
-            else transformers.AutoModelForCausalLM
-        )
-        self.network, self.tokenizer, unused = load_pretrained(auto_class, folder, settings)
-        if heads := sorted(name for name in unused if "rotary" not in name and "lm_head" not in name):
-            cause = f"'{settings.model}' has weights that a language model has no use for, such as {heads[0]}"
-            raise RankgateError(
-                cause, "It may have a head of its own. Wrap its makers' code as a Python scorer."
-            )
-        if converted:
+        is_classifier = config.architectures[0].endswith("ForSequenceClassification")
+        if is_classifier:
+            auto_class = transformers.AutoModelForSequenceClassification
+        else:
+            auto_class = transformers.AutoModelForCausalLM
+        self.network, self.tokenizer, unused_weights = load_pretrained(auto_class, folder, settings)
+        _refuse_own_head(settings.model, unused_weights)
+        if is_classifier:
             require_one_score(settings.model, config.num_labels)
             widen_head(self.network, config.num_labels)
             self.head = self.network.score
         else:
             self.head = _answer_head(self.network, self.tokenizer, self.answers, settings.model)
-        self.instruction, self.tolerance, self.device = (
-            instruction,
-            NOISE[settings.precision],
-            self.network.device,
-        )
-        self.most = config.get_text_config().max_position_embeddings
-        self.max_tokens = token_cap(settings.max_tokens, 8192, self.most)
-        self.before, *after = token_ids(self.tokenizer, [self.prefix, *self.suffix])
-        self.after = np.concatenate(after)
+
+        self.instruction = instruction
+        self.tolerance = NOISE[settings.precision]
+        self.device = self.network.device
+        self.context_length = config.get_text_config().max_position_embeddings
+        self.max_tokens = token_cap(settings.max_tokens, 8192, self.context_length)
+        self.prefix_tokens, *suffix_pieces = token_ids(self.tokenizer, [self.prefix, *self.suffix])
+        self.suffix_tokens = np.concatenate(suffix_pieces)
+
+    def _in_prompt(self, body: Tokens) -> Encoded:
+        return {"input_ids": np.concatenate([self.prefix_tokens, body, self.suffix_tokens])}
 
     @torch.inference_mode()
     def forward(self, batch: Sequence[Encoded]) -> list[float]:
         inputs = self.pad(batch)
+        # The padding is on the left, so each pair's positions count from its first real token.
         positions = (inputs["attention_mask"].cumsum(-1) - 1).clamp(min=0)
         hidden = self.network.base_model(**inputs, position_ids=positions, use_cache=False).last_hidden_state
         return relevance(self.head(hidden[:, -1]))
@@ -82,13 +83,14 @@ class Qwen3Reranker(Causal):
     answers = ("no", "yes")
 
     def encode(self, query: str, docs: Sequence[str]) -> list[Encoded]:
-        """Only the body is cut: the answer is read after the suffix, so that must stay whole."""
+        """Tokenise the pairs. Only the body is cut: the answer is read after the suffix, which must stay whole."""
         start = f"<Instruct>: {self.instruction}\n<Query>: {query}\n<Document>: "
-        alone, *bodies = token_ids(self.tokenizer, [start + doc for doc in ("", *docs)])
-        room = self.max_tokens - len(self.before) - len(self.after)
-        if len(alone) >= room:
-            raise no_room(len(alone), room)
-        return [{"input_ids": np.concatenate([self.before, body[:room], self.after])} for body in bodies]
+        texts = [start + doc for doc in docs]
+        without_passage, *bodies = token_ids(self.tokenizer, [start, *texts])
+        room = self.max_tokens - len(self.prefix_tokens) - len(self.suffix_tokens)
+        if len(without_passage) >= room:
+            raise no_room(len(without_passage), room)
+        return [self._in_prompt(body[:room]) for body in bodies]
 
 
 class MxbaiRerankV2(Causal):
@@ -106,13 +108,19 @@ class MxbaiRerankV2(Causal):
     answers = ("0", "1")
 
     def encode(self, query: str, docs: Sequence[str]) -> list[Encoded]:
-        """As in its makers' library, `max_tokens` is for the texts alone, and the query gets 3/4 at most."""
-        start = f"instruction: {self.instruction}\n" if self.instruction else ""
-        texts = [f"{start}query: {query}", "\n", *(f"document: {doc}" for doc in docs)]
-        asked, newline, *passages = token_ids(self.tokenizer, texts)
-        room = min(self.max_tokens, self.most - len(self.before) - len(self.after))
-        bodies = (np.concatenate([asked[: room * 3 // 4], newline, passage])[:room] for passage in passages)
-        return [{"input_ids": np.concatenate([self.before, body, self.after])} for body in bodies]
+        """Tokenise the pairs as its makers do: `max_tokens` is for the texts alone, and the query gets 3/4 at most."""
+        instruction = f"instruction: {self.instruction}\n" if self.instruction else ""
+        query_text = f"{instruction}query: {query}"
+        doc_texts = [f"document: {doc}" for doc in docs]
+        query_tokens, newline, *passages = token_ids(self.tokenizer, [query_text, "\n", *doc_texts])
+
+        room = min(self.max_tokens, self.context_length - len(self.prefix_tokens) - len(self.suffix_tokens))
+        query_tokens = query_tokens[: room * 3 // 4]
+        pairs = []
+        for passage in passages:
+            body = np.concatenate([query_tokens, newline, passage])
+            pairs.append(self._in_prompt(body[:room]))
+        return pairs
 
 
 class MonoT5Model(PaddedModel):
@@ -122,27 +130,40 @@ class MonoT5Model(PaddedModel):
         self.network, self.tokenizer, _ = load_pretrained(
             transformers.AutoModelForSeq2SeqLM, folder, settings
         )
-        self.device, self.max_tokens = self.network.device, settings.max_tokens or 512
+        self.device = self.network.device
+        self.max_tokens = settings.max_tokens or 512
         head = _answer_head(self.network, self.tokenizer, ("false", "true"), settings.model)
         self.network.set_output_embeddings(head)
 
     def encode(self, query: str, docs: Sequence[str]) -> list[Encoded]:
-        """Its makers cut the whole text, so a long passage loses the closing "Relevant:" too."""
+        """Tokenise the pairs. Its makers cut the whole text, so a long passage loses the closing "Relevant:" too."""
         texts = [well_formed(f"Query: {query} Document: {doc} Relevant:") for doc in docs]
-        if (alone := len(token_ids(self.tokenizer, [f"Query: {query} Document:"])[0]) + 1) >= self.max_tokens:
-            raise no_room(alone, self.max_tokens)
+        (without_passage,) = token_ids(self.tokenizer, [f"Query: {query} Document:"])
+        used = len(without_passage) + 1  # The tokenizer adds a token that ends the text.
+        if used >= self.max_tokens:
+            raise no_room(used, self.max_tokens)
         rows = self.tokenizer(texts, truncation=True, max_length=self.max_tokens)["input_ids"]
         return [{"input_ids": np.array(ids, np.int64)} for ids in rows]
 
     @torch.inference_mode()
     def forward(self, batch: Sequence[Encoded]) -> list[float]:
         start = torch.full((len(batch), 1), self.network.config.decoder_start_token_id, device=self.device)
-        return relevance(self.network(**self.pad(batch), decoder_input_ids=start, use_cache=False).logits)
+        logits = self.network(**self.pad(batch), decoder_input_ids=start, use_cache=False).logits
+        return relevance(logits)
+
+
+def _refuse_own_head(model: str, unused_weights: set[str]) -> None:
+    """Raise if the checkpoint has weights that may be a head of its own, which would be left out of the score."""
+    unexplained = sorted(name for name in unused_weights if "rotary" not in name and "lm_head" not in name)
+    if unexplained:
+        cause = f"'{model}' has weights that a language model has no use for, such as {unexplained[0]}"
+        raise RankgateError(cause, "It may have a head of its own. Wrap its makers' code as a Python scorer.")
 
 
 def _answer_head(network: Any, tokenizer: Any, answers: tuple[str, str], model: str) -> torch.nn.Linear:
-    against, favour = token_ids(tokenizer, answers)
-    if len(against) != 1 or len(favour) != 1:
+    """Return an output layer that gives only the two answers' logits."""
+    negative, positive = token_ids(tokenizer, answers)
+    if len(negative) != 1 or len(positive) != 1:
         cause = f"'{model}' has no single tokens for '{answers[1]}' and '{answers[0]}'"
         raise RankgateError(cause, "It was not trained on this prompt. Check `kind`.")
-    return two_rows(network.get_output_embeddings(), int(against[0]), int(favour[0]))
+    return two_rows(network.get_output_embeddings(), int(negative[0]), int(positive[0]))

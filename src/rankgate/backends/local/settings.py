@@ -12,7 +12,7 @@ from rankgate.config import Settings
 
 NOISE = {"fp32": 1e-4, "fp16": 0.02, "bf16": 0.15, "int8": 0.25}
 """How far arithmetic alone may move a logit, by precision."""
-_SUFFIXES: dict[str | None, tuple[str, ...]] = {"onnx": (".onnx",), "openvino": (".xml", ".onnx")}
+_MODEL_FILE_SUFFIXES: dict[str | None, tuple[str, ...]] = {"onnx": (".onnx",), "openvino": (".xml", ".onnx")}
 
 
 class DeviceSettings(Settings):
@@ -47,8 +47,9 @@ class RuntimeSettings(PairSettings):
 
     @model_validator(mode="after")
     def _the_backend_can_run_it(self) -> Self:
-        backend, device = self.backend, self.device.partition(":")[0]
-        if self.model_file and not self.model_file.endswith(_SUFFIXES.get(backend, ())):
+        backend = self.backend
+        device = self.device.partition(":")[0]
+        if self.model_file and not self.model_file.endswith(_MODEL_FILE_SUFFIXES.get(backend, ())):
             raise ValueError(
                 "`model_file` needs `backend: onnx` (.onnx) or `backend: openvino` (.xml or .onnx)"
             )
@@ -62,6 +63,10 @@ class RuntimeSettings(PairSettings):
 
     @property
     def arithmetic(self) -> str:
-        """A model file's name may say that it has a lower precision."""
-        name = (self.model_file or "").rpartition("/")[2]
-        return "int8" if re.search(r"int8|quantized", name) else "fp16" if "fp16" in name else self.precision
+        """The precision that scores really have. A model file's name may say that it is a lower one."""
+        file_name = (self.model_file or "").rpartition("/")[2]
+        if re.search(r"int8|quantized", file_name):
+            return "int8"
+        if "fp16" in file_name:
+            return "fp16"
+        return self.precision

@@ -22,61 +22,84 @@ Head = Callable[[torch.Tensor], torch.Tensor]
 """From each pair's pooled hidden state to its logits."""
 
 _BODIES: dict[str, type[Bert | ModernBert | Decoder]] = {
-    **dict.fromkeys(("bert", "electra", "roberta", "xlm-roberta", "camembert"), Bert),
+    "bert": Bert,
+    "electra": Bert,
+    "roberta": Bert,
+    "xlm-roberta": Bert,
+    "camembert": Bert,
     "modernbert": ModernBert,
-    **dict.fromkeys(("qwen3", "qwen2", "llama"), Decoder),
+    "qwen3": Decoder,
+    "qwen2": Decoder,
+    "llama": Decoder,
 }
+"""What computes the layers below the head, by the `model_type` of a model's config."""
 
 
 class Packed:
+    """A model's forward pass without padding: call it with a batch of pairs to get their scores."""
+
     def __init__(self, network: Any, pooling: Pooling, head: Head) -> None:
-        self._body = _BODIES[network.config.model_type](network.base_model)
-        self._pooling, self._head, self._device = pooling, head, network.device
+        body_class = _BODIES[network.config.model_type]
+        self._body = body_class(network.base_model)
+        self._pooling = pooling
+        self._head = head
+        self._device = network.device
         self._causal = isinstance(self._body, Decoder)
-        # A causal model's batch is smaller than it counts, by the starts that its pairs share.
-        self.budget = token_budget(network.device) * (3 if self._causal else 2) // 2
+        self.budget = token_budget(network.device)
+        """How many tokens a batch may hold."""
+        if self._causal:
+            # A causal model's batch is smaller than it counts, by the prefixes that its pairs share.
+            self.budget = self.budget * 3 // 2
 
     @classmethod
     def of(cls, network: Any, pooling: Pooling, head: Head) -> Packed | None:
-        """None unless this is an architecture that it knows, in transformers' own code."""
+        """Return the network's packed pass, or None unless it is a known architecture in transformers' own code."""
         config = network.config
-        known = config.model_type in _BODIES and type(network).__module__.startswith("transformers.")
-        # These depend on a passage's length, so a short trial would not show a difference.
+        body_class = _BODIES.get(config.model_type)
+        if body_class is None or not type(network).__module__.startswith("transformers."):
+            return None
+        if body_class is Bert and pooling == "mean":
+            # Its last layer computes only a few tokens, and a mean needs them all.
+            return None
+        # The next two depend on a passage's length, so a short trial would not show a difference.
+        if body_class is Decoder and getattr(config, "sliding_window", None):
+            return None
         rope = str(getattr(config, "rope_parameters", ""))
-        windowed = _BODIES.get(config.model_type) is Decoder and getattr(config, "sliding_window", None)
-        unpooled = (
-            _BODIES.get(config.model_type) is Bert and pooling == "mean"
-        )  # Its last layer reads few tokens.
-        if not known or unpooled or windowed or "dynamic" in rope or "longrope" in rope:
+        if "dynamic" in rope or "longrope" in rope:
             return None
         return cls(network, pooling, head)
 
     @cached_property
     def streams(self) -> list[Any]:
-        """Kept, because torch reuses a GPU's memory only within a stream."""
+        """A CUDA stream for each worker. They are kept, because torch reuses a GPU's memory only within a stream."""
         return [torch.cuda.Stream(self._device) for _ in range(2)]  # type: ignore[no-untyped-call]
 
     @torch.inference_mode()
     def __call__(self, batch: Sequence[Encoded]) -> list[float]:
         row = PackedRow(batch, self._device, self._pooling, causal=self._causal)
-        return relevance(self._head(self._body(row)))
+        pooled = self._body(row)  # (pairs, width)
+        return relevance(self._head(pooled))
 
 
 def relevance(logits: torch.Tensor) -> list[float]:
-    """Each row's one logit, or with two labels, that of the second over the first."""
-    logits = logits.cpu().double().reshape(len(logits), -1)
-    return (logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]).tolist()
+    """Return each pair's score: its one logit, or with two labels, the second logit minus the first."""
+    logits = logits.cpu().double().reshape(len(logits), -1)  # (pairs, labels)
+    if logits.shape[1] == 1:
+        return logits[:, 0].tolist()
+    return (logits[:, 1] - logits[:, 0]).tolist()
 
 
 def packed_classifier(network: Any) -> Packed | None:
-    """The pass of a sequence classifier, through its own head."""
-    kind = network.config.model_type
-    if kind == "modernbert":
+    """Return the packed pass of a sequence classifier, through its own head, if it has one."""
+    model_type = network.config.model_type
+    if model_type == "modernbert":
+        pooling = network.config.classifier_pooling
+        return Packed.of(network, pooling, lambda pooled: network.classifier(network.head(pooled)))
+    # These heads pick a sequence's first token themselves, so they are given (pairs, 1, width).
+    if model_type == "bert":
         return Packed.of(
-            network, network.config.classifier_pooling, lambda x: network.classifier(network.head(x))
+            network, "cls", lambda pooled: network.classifier(network.bert.pooler(pooled[:, None]))
         )
-    if kind == "bert":
-        return Packed.of(network, "cls", lambda x: network.classifier(network.bert.pooler(x[:, None])))
-    if _BODIES.get(kind) is Bert:
-        return Packed.of(network, "cls", lambda x: network.classifier(x[:, None]))
+    if _BODIES.get(model_type) is Bert:
+        return Packed.of(network, "cls", lambda pooled: network.classifier(pooled[:, None]))
     return None

@@ -18,10 +18,11 @@ class Decoder:
         self._layers = [_Layer(layer, last=layer is model.layers[-1]) for layer in model.layers]
 
     def __call__(self, row: PackedRow) -> torch.Tensor:
-        x = self._model.embed_tokens(upload(row.columns["input_ids"], row.device))
-        cos, sin = (
-            each[0, :, None] for each in self._model.rotary_emb(x, upload(row.positions, row.device)[None])
-        )
+        """Return each pair's pooled hidden state: (pairs, width)."""
+        x = self._model.embed_tokens(upload(row.inputs["input_ids"], row.device))  # (tokens, width)
+        positions = upload(row.positions, row.device)[None]
+        cos, sin = self._model.rotary_emb(x, positions)
+        cos, sin = cos[0, :, None], sin[0, :, None]  # Each is (tokens, 1, head width).
         for layer in self._layers:
             x = layer(x, row, cos, sin)
         return row.pool(_normalise(x, self._model.norm))
@@ -29,31 +30,56 @@ class Decoder:
 
 class _Layer:
     def __init__(self, layer: Any, *, last: bool) -> None:
-        self._layer, self._last, own, mlp = layer, last, layer.self_attn, layer.mlp
-        self._query, self._key, self._value, self._mix = map(
-            Linear, (own.q_proj, own.k_proj, own.v_proj, own.o_proj)
-        )
-        self._gate, self._up, self._down = map(Linear, (mlp.gate_proj, mlp.up_proj, mlp.down_proj))
+        self._layer = layer
+        self._is_last = last
+        self._query = Linear(layer.self_attn.q_proj)
+        self._key = Linear(layer.self_attn.k_proj)
+        self._value = Linear(layer.self_attn.v_proj)
+        self._attention_output = Linear(layer.self_attn.o_proj)
+        self._gate = Linear(layer.mlp.gate_proj)
+        self._up = Linear(layer.mlp.up_proj)
+        self._down = Linear(layer.mlp.down_proj)
 
     def __call__(self, x: torch.Tensor, row: PackedRow, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
-        layer, own, asking = self._layer, self._layer.self_attn, row.own
-        hidden, heads = _normalise(x, layer.input_layernorm), (-1, own.head_dim)
-        key = rotate(
-            _normalise(self._key(hidden).view(len(x), *heads), getattr(own, "k_norm", None)), cos, sin
+        x = self._add_attention(x, row, cos, sin)
+        return self._add_feed_forward(x)
+
+    def _add_attention(
+        self, x: torch.Tensor, row: PackedRow, cos: torch.Tensor, sin: torch.Tensor
+    ) -> torch.Tensor:
+        attention = self._layer.self_attn
+        hidden = _normalise(x, self._layer.input_layernorm)
+
+        # Keys, values and queries are (tokens, heads, head width). Only Qwen3 has `k_norm` and `q_norm`.
+        key = self._key(hidden).view(len(x), -1, attention.head_dim)
+        key = _normalise(key, getattr(attention, "k_norm", None))
+        key = rotate(key, cos, sin)
+        value = self._value(hidden).view(len(x), -1, attention.head_dim)
+
+        query_spans = row.own
+        if self._is_last:
+            # From here on, only the tokens that the head reads are computed.
+            pooled, query_spans = row.pooled_tokens
+            x = x[pooled]
+            hidden = hidden[pooled]
+            cos, sin = cos[pooled], sin[pooled]
+        query = self._query(hidden).view(len(x), -1, attention.head_dim)
+        query = _normalise(query, getattr(attention, "q_norm", None))
+        query = rotate(query, cos, sin)
+
+        attended = attend(
+            query, row.with_prefixes(key), row.with_prefixes(value), query_spans, row.whole, causal=True
         )
-        value = self._value(hidden).view(len(x), *heads)
-        if self._last:
-            read, asking = row.read
-            x, hidden, cos, sin = x[read], hidden[read], cos[read], sin[read]
-        query = rotate(
-            _normalise(self._query(hidden).view(len(x), *heads), getattr(own, "q_norm", None)), cos, sin
-        )
-        x = self._mix.added_to(
-            x, attend(query, row.keys(key), row.keys(value), asking, row.whole, causal=True)
-        )
-        hidden = _normalise(x, layer.post_attention_layernorm)
-        return self._down.added_to(x, layer.mlp.act_fn(self._gate(hidden)).mul_(self._up(hidden)))
+        return self._attention_output.added_to(x, attended)
+
+    def _add_feed_forward(self, x: torch.Tensor) -> torch.Tensor:
+        hidden = _normalise(x, self._layer.post_attention_layernorm)
+        inner = self._layer.mlp.act_fn(self._gate(hidden))
+        inner.mul_(self._up(hidden))
+        return self._down.added_to(x, inner)
 
 
 def _normalise(x: torch.Tensor, norm: Any) -> torch.Tensor:
-    return x if norm is None else rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)
+    if norm is None:
+        return x
+    return rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)
