@@ -26,9 +26,9 @@ class HubSnapshot:
 
     @classmethod
     def find(cls, model: str, revision: str | None, *, fetch: bool) -> HubSnapshot:
-        """The copy on this machine, if there is one. Otherwise the Hub's."""
+        """Return the copy on this machine if there is one, and otherwise the Hub's."""
         try:
-            folder = _cached(model, revision)
+            folder = _cached_folder(model, revision)
         except ModuleNotFoundError:
             if fetch:
                 raise
@@ -37,33 +37,38 @@ class HubSnapshot:
             if not fetch:
                 raise NotOnDiskError
             folder = _download(model, revision, ["config.json", "modules.json"])
-        names = _listing(model, folder)
+        names = _cached_listing(model, folder)
         if names is None and fetch and not _was_asked_for_modules(model, folder):
             with suppress(RankgateError):  # With no network, the copy is all there is.
-                names = _listing(model, _download(model, folder.name, ["modules.json", "config.json"]))
-        here = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-        return cls(model, folder, names or list(here))
+                downloaded = _download(model, folder.name, ["modules.json", "config.json"])
+                names = _cached_listing(model, downloaded)
+        if not names:
+            names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+        return cls(model, folder, names)
 
     def holding(self, names: Sequence[str], *, fetch: bool) -> Path:
-        """The folder, with these files in it."""
-        if missing := [name for name in names if not (self.folder / name).is_file()]:
+        """Return the folder, once it holds these files."""
+        missing = [name for name in names if not (self.folder / name).is_file()]
+        if missing:
             if not fetch:
                 raise NotOnDiskError
             _download(self.model, self.folder.name, missing)
         return self.folder
 
 
-def _cached(model: str, revision: str | None) -> Path | None:
+def _cached_folder(model: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     for name in ("config.json", "modules.json"):
         with suppress(ValueError):
-            if isinstance(found := try_to_load_from_cache(model, name, revision=revision), str):
+            found = try_to_load_from_cache(model, name, revision=revision)
+            if isinstance(found, str):
                 return Path(found).parent
     return None
 
 
-def _listing(model: str, folder: Path) -> list[str] | None:
+def _cached_listing(model: str, folder: Path) -> list[str] | None:
+    """Return the names of all the repository's files, or None if the cache has no list of them."""
     from huggingface_hub import get_cached_repo_tree
     from huggingface_hub.errors import CachedRepoTreeNotFoundError
 
@@ -74,7 +79,7 @@ def _listing(model: str, folder: Path) -> list[str] | None:
 
 
 def _was_asked_for_modules(model: str, folder: Path) -> bool:
-    """Whether sentence-transformers has loaded this copy, and so has fetched all that it needs."""
+    """Return whether sentence-transformers has loaded this copy, and so has fetched all that it needs."""
     from huggingface_hub import try_to_load_from_cache
 
     asked = try_to_load_from_cache(model, "modules.json", revision=folder.name) is not None
@@ -85,7 +90,8 @@ def _download(model: str, revision: str | None, names: Sequence[str]) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(model, revision=revision, allow_patterns=list(map(escape, names))))
+        patterns = [escape(name) for name in names]
+        return Path(snapshot_download(model, revision=revision, allow_patterns=patterns))
     except Exception as error:
         raise RankgateError(
             f"the model '{model}' is not a folder here, and could not be downloaded ({excerpt(str(error), 160)})",

@@ -21,6 +21,8 @@ DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 class Placement(Protocol):
+    """The settings that say which model is loaded, where, and in what precision."""
+
     @property
     def model(self) -> str: ...
     @property
@@ -30,19 +32,25 @@ class Placement(Protocol):
 
 
 def choose_device(wanted: str) -> str:
+    """Return the device that is wanted, or for "auto", the best one here."""
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if wanted == "auto":
-        return next(name for name, available in present.items() if available)
-    if not present[wanted.partition(":")[0]]:
+        for name in ("cuda", "mps"):
+            if present[name]:
+                return name
+        return "cpu"
+    device_type = wanted.partition(":")[0]
+    if not present[device_type]:
         raise RankgateError(f"there is no {wanted} device here", "Set `device: auto`, or record the scorer.")
     return wanted
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Silences the library's notes while loading; what matters in them is checked here instead."""
+    """Silence the library's notes while loading; what matters in them is checked here instead."""
     logs = transformers.utils.logging
-    level, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    level = logs.get_verbosity()
+    had_progress_bars = logs.is_progress_bar_enabled()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         logs.set_verbosity(logging.ERROR)
@@ -51,13 +59,13 @@ def quiet() -> Iterator[None]:
             yield
         finally:
             logs.set_verbosity(level)
-            if bars:
+            if had_progress_bars:
                 logs.enable_progress_bar()
 
 
 @contextmanager
 def refusing_untrained(name: str) -> Iterator[set[str]]:
-    """Fails if any model loaded inside has weights that its checkpoint lacks. Yields the unused ones.
+    """Raise if any model loaded inside has weights that its checkpoint lacks. Yield the unused ones.
 
     transformers fills such weights at random and carries on. Wrapping its loader also covers libraries
     that call it themselves.
@@ -85,7 +93,7 @@ def refusing_untrained(name: str) -> Iterator[set[str]]:
 
 @contextmanager
 def loading(name: str, remedy: str = "Check its files.") -> Iterator[None]:
-    """Turns whatever a library raises over a model's files into one message."""
+    """Turn whatever a library raises over a model's files into one message."""
     with quiet():
         try:
             yield
@@ -98,7 +106,7 @@ def loading(name: str, remedy: str = "Check its files.") -> Iterator[None]:
 
 
 def load_pretrained(auto_class: Any, folder: Path, settings: Placement) -> tuple[Any, Any, set[str]]:
-    """The model on its device, its tokenizer, and the checkpoint's weights that the model has no use for."""
+    """Return the model on its device, its tokenizer, and the names of the weights that it has no use for."""
     device = choose_device(settings.device)
     with loading(settings.model), refusing_untrained(settings.model) as unused:
         model = auto_class.from_pretrained(folder, dtype=DTYPES[settings.precision], trust_remote_code=False)
@@ -107,7 +115,7 @@ def load_pretrained(auto_class: Any, folder: Path, settings: Placement) -> tuple
 
 
 def load_modules(library_class: Any, folder: Path, settings: PairSettings) -> Any:
-    """A model of sentence-transformers, on its device."""
+    """Return a model of sentence-transformers, on its device."""
     with loading(settings.model), refusing_untrained(settings.model):
         return library_class(
             str(folder),
@@ -119,17 +127,28 @@ def load_modules(library_class: Any, folder: Path, settings: PairSettings) -> An
 
 
 def widen_head(network: torch.nn.Module, labels: int) -> None:
-    """Half precision has few values between 8 and 16, so the last layer would round scores into ties."""
-    layers = (module for module in network.modules() if isinstance(module, torch.nn.Linear))
-    for head in [layer for layer in layers if layer.out_features == labels][-1:]:
-        if head.weight.dtype != torch.float32:
-            head.float().register_forward_pre_hook(lambda _, inputs: (inputs[0].float(),))
+    """Make the last linear layer that has `labels` outputs compute in fp32.
+
+    Half precision has few values between 8 and 16, so that layer would round scores into ties.
+    """
+    head = None
+    for module in network.modules():
+        if isinstance(module, torch.nn.Linear) and module.out_features == labels:
+            head = module
+    if head is not None and head.weight.dtype != torch.float32:
+        head.float()
+        head.register_forward_pre_hook(_input_to_fp32)
 
 
 def two_rows(output_layer: Any, first: int, second: int) -> torch.nn.Linear:
-    """A language model's output layer for two tokens only, in fp32 whatever the model's precision."""
+    """Return a language model's output layer for two tokens only, in fp32 whatever the model's precision."""
     head = torch.nn.Linear(output_layer.in_features, 2, bias=False, device="meta")
-    for name, values in output_layer.named_parameters():
-        setattr(head, name, torch.nn.Parameter(values[[first, second]].detach().float(), requires_grad=False))
-    head.register_forward_pre_hook(lambda _, inputs: (inputs[0].float(),))
+    for name, values in output_layer.named_parameters():  # The weight, and the bias if there is one.
+        rows = values[[first, second]].detach().float()
+        setattr(head, name, torch.nn.Parameter(rows, requires_grad=False))
+    head.register_forward_pre_hook(_input_to_fp32)
     return head
+
+
+def _input_to_fp32(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor]:
+    return (inputs[0].float(),)

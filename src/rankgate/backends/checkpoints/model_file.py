@@ -9,28 +9,41 @@ from rankgate.backends.checkpoints.checkpoint import Checkpoint
 from rankgate.errors import RankgateError
 from rankgate.words import some
 
-_USUAL = {
+_USUAL_NAMES = {
     "onnx": ("onnx/model.onnx", "model.onnx"),
     "openvino": ("openvino/openvino_model.xml", "openvino_model.xml", "onnx/model.onnx", "model.onnx"),
 }
 
 
 def find_model_file(checkpoint: Checkpoint, backend: str, wanted: str | None) -> dict[str, Path]:
-    """The file, and then those that hold its weights. Empty if none is named and the checkpoint has none."""
-    for name in (wanted, f"{backend}/{wanted}") if wanted else _USUAL[backend]:
-        inside = not Path(name).is_absolute() and ".." not in Path(name).parts
-        if inside and (found := checkpoint.names(escape(name))):
-            return checkpoint.paths(found + checkpoint.names(*_beside(found[0])))
+    """Return the model file, and then the files that hold its weights, by name.
+
+    The result is empty if no file is `wanted` and the checkpoint has none of the usual ones.
+    """
+    names = (wanted, f"{backend}/{wanted}") if wanted else _USUAL_NAMES[backend]
+    for name in names:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            continue
+        found = checkpoint.names(escape(name))
+        if found:
+            weights = checkpoint.names(_weights_pattern(found[0]))
+            return checkpoint.paths(found + weights)
     if not wanted:
         return {}
-    if (path := checkpoint.home.find(wanted)) and path.is_file():
-        beside = sorted(each for pattern in _beside(path.name) for each in path.parent.glob(pattern))
-        return {each.name: each for each in (path, *beside)}
-    there = some(checkpoint.names("*.onnx", "*/*.onnx", "*.xml", "*/*.xml"), 12)
-    remedy = f"It has {there}." if there else "Leave `model_file` out, and the model is exported."
+
+    in_suite = checkpoint.home.find(wanted)
+    if in_suite and in_suite.is_file():
+        weight_paths = sorted(in_suite.parent.glob(_weights_pattern(in_suite.name)))
+        return {path.name: path for path in (in_suite, *weight_paths)}
+
+    available = some(checkpoint.names("*.onnx", "*/*.onnx", "*.xml", "*/*.xml"), 12)
+    remedy = f"It has {available}." if available else "Leave `model_file` out, and the model is exported."
     raise RankgateError(f"'{wanted}' is neither in '{checkpoint.model}' nor in the suite", remedy)
 
 
-def _beside(name: str) -> list[str]:
+def _weights_pattern(name: str) -> str:
+    """Return a glob for a model file's weights: model.bin for model.xml, or model.onnx_data for model.onnx."""
     path = PurePosixPath(escape(name))
-    return [str(path.with_suffix(".bin"))] if path.suffix == ".xml" else [f"{path}?*"]
+    if path.suffix == ".xml":
+        return str(path.with_suffix(".bin"))
+    return f"{path}?*"
