@@ -15,7 +15,8 @@ class QueryFailedError(Exception):
 
     def __init__(self, what: str, detail: str = "") -> None:
         super().__init__(what)
-        self.what, self.detail = what, detail
+        self.what = what
+        self.detail = detail
 
 
 class Doc(str):
@@ -27,12 +28,13 @@ class Doc(str):
     @classmethod
     def of(cls, text: str, id: str | None = None, metadata: Mapping[str, Any] | None = None) -> Doc:
         doc = cls(text)
-        doc.id, doc.metadata = id, dict(metadata or {})
+        doc.id = id
+        doc.metadata = dict(metadata or {})
         return doc
 
 
 def fields_of(doc: str) -> tuple[str | None, dict[str, Any]]:
-    """A document's id and metadata. A plain string has neither."""
+    """Return a document's id and metadata. A plain string has neither."""
     return getattr(doc, "id", None), getattr(doc, "metadata", {})
 
 
@@ -73,48 +75,61 @@ class ScoreResult(NamedTuple):
 
     @property
     def reported(self) -> Sequence[float]:
+        """The probabilities if there are any, and otherwise the scores."""
         return self.scores if self.probabilities is None else self.probabilities
 
     def agrees_with(
         self, other: ScoreResult, close: Callable[[Sequence[float], Sequence[float]], bool]
     ) -> bool:
-        """Whether both hold the same passages in one order, or drop the same and give the rest `close` scores."""
+        """Return whether two results are the same.
+
+        Pipelines must have returned the same passages in the same order. Scorers must have dropped the same
+        passages, and given the rest `close` scores.
+        """
         if self.passages is not None or other.passages is not None:
-            return [each.hash for each in self.passages or ()] == [each.hash for each in other.passages or ()]
-        same_drops = [s == DROPPED for s in self.scores] == [s == DROPPED for s in other.scores]
-        return same_drops and close(kept(self.scores), kept(other.scores))
+            our_hashes = [passage.hash for passage in self.passages or ()]
+            their_hashes = [passage.hash for passage in other.passages or ()]
+            return our_hashes == their_hashes
+        our_drops = [score == DROPPED for score in self.scores]
+        their_drops = [score == DROPPED for score in other.scores]
+        return our_drops == their_drops and close(kept(self.scores), kept(other.scores))
 
     def as_message(self) -> dict[str, Any]:
+        """Return the result as one process sends it to another."""
         probabilities = self.probabilities and spelled(self.probabilities)
         return {"scores": spelled(self.scores), "probabilities": probabilities, "passages": self.passages}
 
     @classmethod
     def from_message(cls, message: Mapping[str, Any] | list[float | None], position: int = 0) -> ScoreResult:
-        """From a reply of any release's process: that to `time`, or one item of that to `score`."""
+        """Read a process's reply to `time`, or one item of its reply to `score`. It may run any release."""
         fields: Mapping[str, Any] = message if isinstance(message, Mapping) else {"scores": message}
-        probabilities, passages = fields.get("probabilities"), fields.get("passages")
-        return cls(
-            position,
-            unspelled(fields["scores"] or []),
-            unspelled(probabilities) if probabilities else None,
-            passages=None if passages is None else list(map(Retrieved._make, passages)),
-        )
+        scores = unspelled(fields["scores"] or [])
+        probabilities = None
+        if fields.get("probabilities"):
+            probabilities = unspelled(fields["probabilities"])
+        passages = None
+        if fields.get("passages") is not None:
+            passages = [Retrieved._make(passage) for passage in fields["passages"]]
+        return cls(position, scores, probabilities, passages=passages)
 
 
 def results_from(reply: Sequence[Any]) -> list[ScoreResult]:
-    """From a process's reply to `score`."""
+    """Return the results in a process's reply to `score`."""
     return [ScoreResult.from_message(message, position) for position, message in enumerate(reply)]
 
 
 def kept(scores: Sequence[float]) -> list[float]:
+    """Return the scores of the passages that were not dropped."""
     return [score for score in scores if score != DROPPED]
 
 
 def spelled(scores: Sequence[float]) -> list[float | None]:
+    """Return the scores as users and JSON spell them, with None for `DROPPED`."""
     return [None if score == DROPPED else score for score in scores]
 
 
 def unspelled(scores: Sequence[float | None]) -> list[float]:
+    """Return the scores with `DROPPED` for None."""
     return [DROPPED if score is None else score for score in scores]
 
 
@@ -127,6 +142,8 @@ class Response(NamedTuple):
 
 
 class ResponseLog(Protocol):
+    """Where replies are kept, by the hash of their call, so that a call need not be made again."""
+
     def get(self, call: str) -> Response | None: ...
 
     def put(self, call: str, query: str, response: Response, *, readable: bool) -> None: ...

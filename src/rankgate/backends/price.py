@@ -22,21 +22,32 @@ class Price(Settings):
 
 
 def cost_of(usage: Mapping[str, float] | None, price: Price | None) -> float | None:
-    """What the server says that it charged, or else the usage at the file's rates."""
+    """Return what the server says that it charged, or else the usage at the file's rates. None is unknown."""
     if usage and "cost" in usage:
         return usage["cost"]
-    if not (usage and price):
+    if not usage or not price:
         return None
-    rates = {
-        "input_tokens": (price.per_million_input_tokens, 1e6),
-        "output_tokens": (price.per_million_output_tokens, 1e6),
-        "search_units": (price.per_search_unit, 1),
-        "seconds": (price.per_hour, 3600),
-    }
-    charged = {name: rate / unit for name, (rate, unit) in rates.items() if rate is not None}
-    if not charged or any(rate and name not in usage for name, rate in charged.items()):
+    rates = _unit_rates(price)
+    if not rates:
         return None
-    return sum(usage.get(name, 0.0) * rate for name, rate in charged.items())
+    for name, rate in rates.items():
+        if rate and name not in usage:
+            return None
+    return sum(usage.get(name, 0.0) * rate for name, rate in rates.items())
+
+
+def _unit_rates(price: Price) -> dict[str, float]:
+    """Return the dollars for one token, search unit or second, for each rate that the price states."""
+    rates = {}
+    if price.per_million_input_tokens is not None:
+        rates["input_tokens"] = price.per_million_input_tokens / 1e6
+    if price.per_million_output_tokens is not None:
+        rates["output_tokens"] = price.per_million_output_tokens / 1e6
+    if price.per_search_unit is not None:
+        rates["search_units"] = float(price.per_search_unit)
+    if price.per_hour is not None:
+        rates["seconds"] = price.per_hour / 3600
+    return rates
 
 
 class Meter:
@@ -56,5 +67,8 @@ class Meter:
     def total(self) -> dict[str, float]:
         if not self._calls:
             return {"cost": 0.0}
-        known = [name for name in self._calls[0] if all(name in usage for usage in self._calls)]
-        return {name: sum(usage[name] for usage in self._calls) for name in known}
+        total = {}
+        for name in self._calls[0]:
+            if all(name in usage for usage in self._calls):
+                total[name] = sum(usage[name] for usage in self._calls)
+        return total

@@ -57,18 +57,18 @@ class Answer:
     def of(
         cls, question: Question, probabilities: dict[str, float], confidence: float | None = None
     ) -> Answer:
+        """Return the answer of a judge that gave a probability for each of the question's options."""
         shares = {option: unit(probabilities[option]) for option in question.options}
         if not 0.5 < sum(shares.values()) < 1.5:
             raise ValueError("the probabilities do not add up to about 1")
         if question.form == "choice":
-            return cls(
-                probabilities=shares,
-                confidence=max(shares.values()) if confidence is None else unit(confidence),
-            )
+            confidence = max(shares.values()) if confidence is None else unit(confidence)
+            return cls(probabilities=shares, confidence=confidence)
         if question.form == "yes-no":
             return cls(shares["true"])
-        expected = sum(level * share for level, share in enumerate(shares.values()))
-        return cls(min(1.0, expected / (len(shares) - 1)), shares)
+        expected_level = sum(level * share for level, share in enumerate(shares.values()))
+        highest_level = len(shares) - 1
+        return cls(min(1.0, expected_level / highest_level), shares)
 
 
 Ask: TypeAlias = Callable[[Sequence[Prompt]], list[dict[str, Answer]]]
@@ -76,7 +76,7 @@ Ask: TypeAlias = Callable[[Sequence[Prompt]], list[dict[str, Answer]]]
 
 
 def unit(value: Any, highest: float = 1.0) -> float:
-    """A number from a reply, on a scale of 0 to 1. Anything else is an error, and never a zero."""
+    """Return a reply's number on a scale of 0 to 1. Anything else is an error, and never a zero."""
     if type(value) not in (int, float) or not 0 <= value <= highest:
         raise ValueError(f"expected a number from 0 to {highest:g}")
     return float(value / highest)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from threading import Event, Lock
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import httpx
 
@@ -30,7 +30,7 @@ from rankgate.words import excerpt
 T = TypeVar("T")
 
 MAX_REPLY_BYTES = 50_000_000
-_BAD_KEY = {401, 403, 498}
+_BAD_KEY_STATUSES = {401, 403, 498}
 _TOO_LONG = re.compile(r"too large to process|max(imum)? context (length|size)|the available context size")
 """As llama.cpp, vLLM and OpenAI put it. llama.cpp does so with status 500, which is otherwise tried again."""
 
@@ -41,10 +41,12 @@ for _logger in ("httpx", "httpcore.http11"):
 
 
 class Client:
-    """Safe to share between threads."""
+    """One scorer's connection to its server. It is safe to share between threads."""
 
     def __init__(self, name: str, url: str, settings: ClientSettings) -> None:
-        self.name, self.url, self._settings = name, url, settings
+        self.name = name
+        self.url = url
+        self._settings = settings
         headers = headers_for(url, settings.api_key_env, settings.headers or {})
         self._keys = Keys(headers, name)
         self.http = httpx.Client(
@@ -53,10 +55,14 @@ class Client:
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.concurrency),
         )
         weakref.finalize(self, self.http.close)
-        self.budget = Budget(name, settings.max_spend, settings.max_calls if self._keys.variables else None)
+        max_calls = settings.max_calls if self._keys.variables else None
+        self.budget = Budget(name, settings.max_spend, max_calls)
         self.stopping = Event()
+        """Once it is set, calls that wait or have yet to be sent fail."""
         self.trace: Callable[[str, Any], None] | None = None
-        self._turn, self._next_start = Lock(), 0.0
+        self._next_start = 0.0
+        """When the rate limit lets the next call start."""
+        self._next_start_lock = Lock()
         self._retries = Retries(settings.retries, partial(_sleep, self.stopping))
 
     def call(
@@ -77,66 +83,79 @@ class Client:
         response = saved or self._with_retries(content.encode())
         if meter:
             meter.add(response.usage, response.model)
-        shown, readable = self._keys.hide(response.body), False
+        redacted = self._keys.hide(response.body)
+        readable = False
         try:
+            answer = read(json.loads(response.body))
             # A reply in which a key had to be hidden is kept for reading, but cannot stand in for the call.
-            answer, readable = read(json.loads(response.body)), shown == response.body
+            readable = redacted == response.body
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            detail = f"{type(error).__name__}: {self._keys.hide(str(error))} in {excerpt(shown, 300)}"
+            detail = f"{type(error).__name__}: {self._keys.hide(str(error))} in {excerpt(redacted, 300)}"
             raise QueryFailedError("an unreadable reply", detail) from None
         finally:
             if log and not saved:
-                log.put(call, query, response._replace(body=shown), readable=readable)
+                log.put(call, query, response._replace(body=redacted), readable=readable)
         return answer
 
     def _with_retries(self, content: bytes) -> Response:
         started = time.perf_counter()
         response = self._retries.run(partial(self._attempt, content))
-        return response._replace(usage={**response.usage, "seconds": time.perf_counter() - started})
+        seconds = time.perf_counter() - started
+        return response._replace(usage={**response.usage, "seconds": seconds})
 
     def _attempt(self, content: bytes) -> Response:
+        """Send the call once. However it ends, the budget is told what it cost."""
         self._wait_for_turn()
-        price, size = self._settings.price, len(content)
-        reserved = self.budget.reserve(size, cost_of(estimated_usage(size), price))
+        price = self._settings.price
+        size = len(content)
+        estimate = cost_of(estimated_usage(size), price)
+        reserved = self.budget.reserve(size, estimate)
         cost: float | None = 0.0
         answered = False
         try:
-            _sleep(self.stopping, 0)
-            started, cost = time.perf_counter(), None  # From here on the call may be billed.
+            _sleep(self.stopping, 0)  # Raises if the run was stopped while this call waited.
+            started = time.perf_counter()
+            cost = None  # From here on the call may be billed.
             status, headers, text = self._send(content)
             if status != 200:
-                cost, answered = 0.0, True
-                self._refuse(status, headers, text)
-            try:
-                reply = json.loads(text)
-            except (ValueError, RecursionError):
-                detail = excerpt(self._keys.hide(text), 200)
-                raise TransientError("a reply that is cut short or not JSON", detail) from None
+                cost = 0.0
+                answered = True
+                self._raise_for_status(status, headers, text)
+
+            reply = self._parse(text)
             usage, model = reported_usage(reply, headers)
-            cost, answered = cost_of(usage | {"seconds": time.perf_counter() - started}, price), True
-            if error := _error_inside(reply):
-                code = error.get("code") if isinstance(error, dict) else None
-                self._refuse(code if isinstance(code, int) else 502, headers, text)
-            return Response(text, usage, model and excerpt(self._keys.hide(model), 100))
+            cost = cost_of(usage | {"seconds": time.perf_counter() - started}, price)
+            answered = True
+            error = _error_inside(reply)
+            if error:
+                self._raise_for_status(_status_of(error), headers, text)
+            if model:
+                model = excerpt(self._keys.hide(model), 100)
+            return Response(text, usage, model)
         except RankgateError:
             self.stopping.set()
             raise
         finally:
             self.budget.settle(reserved, size, cost, answered=answered)
 
-    def _send(self, content: bytes) -> tuple[int, httpx.Headers, str]:
-        deadline, body = time.monotonic() + self._settings.timeout, bytearray()
-        extensions = {"trace": self.trace} if self.trace else None
-        method, token = self._settings.method or "POST", _sending.set(True)
+    def _parse(self, text: str) -> Any:
         try:
-            url, sent = (_with_fields(self.url, content), None) if method == "GET" else (self.url, content)
-            with self.http.stream(method, url, content=sent, extensions=extensions) as response:
-                for chunk in response.iter_bytes():
-                    body += chunk
-                    if len(body) > MAX_REPLY_BYTES:
-                        raise QueryFailedError(f"a reply of more than {MAX_REPLY_BYTES:,} bytes")
-                    if time.monotonic() > deadline:
-                        raise httpx.ReadTimeout("")
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            detail = excerpt(self._keys.hide(text), 200)
+            raise TransientError("a reply that is cut short or not JSON", detail) from None
+
+    def _send(self, content: bytes) -> tuple[int, httpx.Headers, str]:
+        """Return the reply's status, headers and text."""
+        deadline = time.monotonic() + self._settings.timeout
+        extensions = {"trace": self.trace} if self.trace else None
+        method = self._settings.method or "POST"
+        token = _sending.set(True)
+        try:
+            url = _url_with_fields(self.url, content) if method == "GET" else self.url
+            request_body = None if method == "GET" else content
+            with self.http.stream(method, url, content=request_body, extensions=extensions) as response:
+                body = _read_body(response, deadline)
         except httpx.HTTPError as error:
             what = f"{type(error).__name__} at {self.url}"
             raise TransientError(what, self._keys.hide(str(error))) from None
@@ -146,13 +165,15 @@ class Client:
             _sending.reset(token)
         return response.status_code, response.headers, body.decode(errors="replace")
 
-    def _refuse(self, status: int, headers: httpx.Headers, text: str) -> None:
-        what, detail = f"HTTP {status} from {self.url}", excerpt(self._keys.hide(text), 300)
-        if status in _BAD_KEY:
-            named = " and ".join(self._keys.variables)
-            remedy = (
-                f"Check {named} and its account." if named else "Name a key in `api_key_env` or `headers`."
-            )
+    def _raise_for_status(self, status: int, headers: httpx.Headers, text: str) -> NoReturn:
+        """Raise the error that stops the run, has the call tried again, or fails this one query."""
+        what = f"HTTP {status} from {self.url}"
+        detail = excerpt(self._keys.hide(text), 300)
+        if status in _BAD_KEY_STATUSES:
+            variables = " and ".join(self._keys.variables)
+            remedy = "Name a key in `api_key_env` or `headers`."
+            if variables:
+                remedy = f"Check {variables} and its account."
             raise RankgateError(f"scorer '{self.name}' was refused: {what}", remedy)
         if status == 402 or "insufficient_quota" in text:
             raise RankgateError(f"the account of scorer '{self.name}' is out of credit: {what}", "Top it up.")
@@ -161,14 +182,18 @@ class Client:
         wait = retry_after(headers)
         if status in TRY_AGAIN and (wait or 0) <= LONGEST_WAIT:
             raise TransientError(what, detail, wait, rate_limited=status == 429)
-        raise QueryFailedError(f"{what}, which asks for a wait of {wait:.0f} s" if wait else what, detail)
+        if wait:
+            raise QueryFailedError(f"{what}, which asks for a wait of {wait:.0f} s", detail)
+        raise QueryFailedError(what, detail)
 
     def _wait_for_turn(self) -> None:
-        if limit := self._settings.requests_per_minute:
-            with self._turn:
-                start = max(self._next_start, time.monotonic())
-                self._next_start = start + 60 / limit
-            _sleep(self.stopping, start - time.monotonic())
+        per_minute = self._settings.requests_per_minute
+        if not per_minute:
+            return
+        with self._next_start_lock:
+            start = max(self._next_start, time.monotonic())
+            self._next_start = start + 60 / per_minute
+        _sleep(self.stopping, start - time.monotonic())
 
 
 def _sleep(stopping: Event, seconds: float) -> None:
@@ -176,22 +201,40 @@ def _sleep(stopping: Event, seconds: float) -> None:
         raise QueryFailedError("the run was stopped")
 
 
-def _with_fields(url: str, content: bytes) -> httpx.URL:
-    """A list becomes a repeated parameter, and anything but text is written as JSON."""
-    pairs = [
-        (name, item if isinstance(item, str) else json.dumps(item))
-        for name, value in json.loads(content).items()
-        for item in (value if isinstance(value, list) else [value])
-    ]
-    return httpx.URL(url, params=(*httpx.URL(url).params.multi_items(), *pairs))
+def _read_body(response: httpx.Response, deadline: float) -> bytearray:
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise QueryFailedError(f"a reply of more than {MAX_REPLY_BYTES:,} bytes")
+        # httpx's own timeout is for each read, so a reply that trickles in would never reach it.
+        if time.monotonic() > deadline:
+            raise httpx.ReadTimeout("")
+    return body
+
+
+def _url_with_fields(url: str, content: bytes) -> httpx.URL:
+    """Return the URL of a GET. A list becomes a repeated parameter, and anything but text is written as JSON."""
+    parameters = httpx.URL(url).params.multi_items()
+    for name, value in json.loads(content).items():
+        items = value if isinstance(value, list) else [value]
+        for item in items:
+            text = item if isinstance(item, str) else json.dumps(item)
+            parameters.append((name, text))
+    return httpx.URL(url, params=tuple(parameters))
 
 
 def _error_inside(reply: Any) -> Any:
-    """OpenRouter can report a provider's failure with status 200."""
+    """Return the error in a reply with status 200, if any. OpenRouter can report a provider's failure so."""
     with suppress(LookupError, TypeError, AttributeError):
-        return (
-            reply.get("error")
-            or reply["choices"][0].get("error")
-            or reply["choices"][0]["finish_reason"] == "error"
-        )
+        if reply.get("error"):
+            return reply["error"]
+        choice = reply["choices"][0]
+        return choice.get("error") or choice["finish_reason"] == "error"
     return None
+
+
+def _status_of(error: Any) -> int:
+    """Return the HTTP status that an error inside a reply states, or else 502, Bad Gateway."""
+    code = error.get("code") if isinstance(error, dict) else None
+    return code if isinstance(code, int) else 502

@@ -17,46 +17,68 @@ from pydantic import AfterValidator, Field
 from rankgate.config import Settings
 
 _PLACEHOLDER = re.compile(r"\$(\{)?(?P<name>query|count|document|index)(?(1)\}|\b)")
-_OF_A_DOCUMENT = {"document", "index"}
+"""Matches `$query` and `${query}`."""
+_DOCUMENT_PLACEHOLDERS = {"document", "index"}
 
 
 def placeholders(template: Any) -> set[str]:
-    """The names that a template uses. A `$` before any other word is the service's own."""
+    """Return the names that a template uses. A `$` before any other word is the service's own."""
     return {found["name"] for found in _PLACEHOLDER.finditer(json.dumps(template))}
 
 
 def fill(template: Mapping[str, Any], query: str, documents: Sequence[str] = ()) -> dict[str, Any]:
-    """The fields of one request.
+    """Return the fields of one request.
 
     `$query` is the query, and `$count` the number of documents. An item of a list that holds `$document`, or
     its `$index`, is repeated for each document. Raises ValueError if one of those two is in no list.
     """
-
-    def filled(part: Any, values: Mapping[str, Any]) -> Any:
-        if isinstance(part, Mapping):
-            return {key: filled(value, values) for key, value in part.items()}
-        if isinstance(part, list):
-            return [filled(item, each) for item in part for each in repeats(item, values)]
-        if not isinstance(part, str):
-            return part
-        if whole := _PLACEHOLDER.fullmatch(part):
-            return values[whole["name"]]
-        return _PLACEHOLDER.sub(lambda found: str(values[found["name"]]), part)
-
-    def repeats(item: Any, values: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-        if not _outside_lists(item) & _OF_A_DOCUMENT or "document" in values:
-            return [values]
-        return [{**values, "document": text, "index": str(index)} for index, text in enumerate(documents)]
-
-    if misplaced := _outside_lists(template) & _OF_A_DOCUMENT:
+    misplaced = _placeholders_outside_lists(template) & _DOCUMENT_PLACEHOLDERS
+    if misplaced:
         raise ValueError(f"${min(misplaced)} belongs in a list, like documents: [$document]")
-    return dict(filled(template, {"query": query, "count": len(documents)}))
+    values = {"query": query, "count": len(documents)}
+    return dict(_fill_part(template, values, documents))
 
 
-def _outside_lists(part: Any) -> set[str]:
+def _fill_part(part: Any, values: Mapping[str, Any], documents: Sequence[str]) -> Any:
     if isinstance(part, Mapping):
-        return {name for value in part.values() for name in _outside_lists(value)}
-    return placeholders(part) if isinstance(part, str) else set()
+        return {key: _fill_part(value, values, documents) for key, value in part.items()}
+    if isinstance(part, list):
+        return _fill_list(part, values, documents)
+    if isinstance(part, str):
+        return _fill_text(part, values)
+    return part
+
+
+def _fill_list(items: list[Any], values: Mapping[str, Any], documents: Sequence[str]) -> list[Any]:
+    is_inside_repeated_item = "document" in values
+    filled = []
+    for item in items:
+        names_a_document = _placeholders_outside_lists(item) & _DOCUMENT_PLACEHOLDERS
+        if names_a_document and not is_inside_repeated_item:
+            for index, text in enumerate(documents):
+                with_document = {**values, "document": text, "index": str(index)}
+                filled.append(_fill_part(item, with_document, documents))
+        else:
+            filled.append(_fill_part(item, values, documents))
+    return filled
+
+
+def _fill_text(text: str, values: Mapping[str, Any]) -> Any:
+    # A placeholder that stands alone keeps its value's type, so `$count` becomes a number.
+    alone = _PLACEHOLDER.fullmatch(text)
+    if alone:
+        return values[alone["name"]]
+    return _PLACEHOLDER.sub(lambda found: str(values[found["name"]]), text)
+
+
+def _placeholders_outside_lists(part: Any) -> set[str]:
+    if isinstance(part, str):
+        return placeholders(part)
+    names: set[str] = set()
+    if isinstance(part, Mapping):
+        for value in part.values():
+            names |= _placeholders_outside_lists(value)
+    return names
 
 
 def _valid_path(path: str) -> str:
@@ -76,8 +98,15 @@ class ReplyPaths(Settings):
     results: ReplyPath = "@"
 
     def rows(self, reply: Any) -> list[dict[str, Any]]:
-        """Each result's fields, in the reply's order. One that the result lacks is None."""
-        if not isinstance(results := jmespath.search(self.results, reply), list):
+        """Return each result's fields, in the reply's order. A field that the result lacks is None."""
+        results = jmespath.search(self.results, reply)
+        if not isinstance(results, list):
             raise ValueError(f"there is no list at '{self.results}'")
-        paths = {name: jmespath.compile(path) for name, path in self if path and name != "results"}
-        return [{name: path.search(result) for name, path in paths.items()} for result in results]
+        field_paths = {}
+        for name, path in self:
+            if path and name != "results":
+                field_paths[name] = jmespath.compile(path)
+        rows = []
+        for result in results:
+            rows.append({name: path.search(result) for name, path in field_paths.items()})
+        return rows

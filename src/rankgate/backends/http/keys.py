@@ -26,6 +26,7 @@ VENDORS = {
 """Hosts whose models no deploy of the user's can change, each with the variable of its bearer token."""
 
 VARIABLE = re.compile(r"\$(\{)?(?P<name>[A-Z_][A-Z0-9_]*)(?(1)\}|\b)")
+"""Matches `$MY_API_KEY` and `${MY_API_KEY}`."""
 _SECRET_HEADER = re.compile(r"(?i)auth|key|token|secret|password|cookie")
 _SECRET_FIELD = re.compile(r"(?i)(api[-_]?)?key|((access|auth|api)[-_]?)?token|secret|password")
 
@@ -35,41 +36,62 @@ def is_vendor(url: str) -> bool:
 
 
 def headers_for(url: str, named: str | None, headers: Mapping[str, str]) -> dict[str, str]:
-    """The headers to send, with variables in place of keys.
+    """Return the headers to send, with variables in place of keys.
 
     A vendor's key goes to that vendor's host only, unless the scorer's file names the variable itself.
     """
     parts = urlsplit(url)
-    bearer = named or (VENDORS.get(parts.hostname or "") if parts.scheme == "https" else None)
-    default = {"authorization": f"Bearer ${bearer}"} if bearer else {}
+    variable = named
+    if not variable and parts.scheme == "https":
+        variable = VENDORS.get(parts.hostname or "")
+    default = {"authorization": f"Bearer ${variable}"} if variable else {}
     return default | {name.lower(): value for name, value in headers.items()}
 
 
 def variables_in(headers: Mapping[str, str]) -> list[str]:
-    return sorted({found["name"] for value in headers.values() for found in VARIABLE.finditer(value)})
+    """Return the names of the environment variables that the headers use."""
+    names = set()
+    for value in headers.values():
+        for found in VARIABLE.finditer(value):
+            names.add(found["name"])
+    return sorted(names)
 
 
 class Keys:
-    """What the variables of some headers hold, read from the environment."""
+    """The keys that some headers name by their variables, read from the environment."""
 
     def __init__(self, headers: Mapping[str, str], scorer: str) -> None:
         self._keys = {variable: read_key(variable, scorer) for variable in variables_in(headers)}
         self.variables = list(self._keys)
+        # One key may start with another, and must still be hidden whole.
         longest_first = sorted(self._keys.values(), key=len, reverse=True)
-        self._spellings = re.compile("|".join("".join(map(_spellings, key)) for key in longest_first))
+        self._any_key = re.compile("|".join(_key_pattern(key) for key in longest_first))
 
     def reveal(self, headers: Mapping[str, str]) -> dict[str, str]:
-        return {name: VARIABLE.sub(lambda at: self._keys[at["name"]], text) for name, text in headers.items()}
+        """Return the headers with each variable replaced by its key."""
+        revealed = {}
+        for name, value in headers.items():
+            revealed[name] = VARIABLE.sub(lambda found: self._keys[found["name"]], value)
+        return revealed
 
     def hide(self, text: str) -> str:
-        return self._spellings.sub("[key]", text) if self._keys else text
+        """Return the text with each key replaced by "[key]"."""
+        if not self._keys:
+            return text
+        return self._any_key.sub("[key]", text)
 
 
-def _spellings(character: str) -> str:
-    """A server that repeats a key may escape its punctuation, for JSON or for a URL."""
-    if character.isalnum():
-        return character
-    return rf"(?:\\?{re.escape(character)}|(?i:(?:\\u00|%){ord(character):02x}))"
+def _key_pattern(key: str) -> str:
+    """Return a regex for the key. A server that repeats it may escape its punctuation, for JSON or for a URL."""
+    pattern = ""
+    for character in key:
+        if character.isalnum():
+            pattern += character
+        else:
+            as_itself = rf"\\?{re.escape(character)}"  # / or \/
+            as_its_code = rf"(?i:(?:\\u00|%){ord(character):02x})"  # \u002f or %2F
+            pattern += f"(?:{as_itself}|{as_its_code})"
+    return pattern
 
 
 def read_key(variable: str, scorer: str) -> str:
@@ -89,7 +111,7 @@ def valid_variable(name: str) -> str:
 
 
 def valid_headers(headers: Any) -> Any:
-    """Checked before pydantic looks at them, because its messages quote what they found."""
+    """Check the headers before pydantic looks at them, because its messages quote what they found."""
     if not isinstance(headers, dict) or not all(re.fullmatch(r"(?a)[\w-]+", str(name)) for name in headers):
         raise ValueError("write each on a line of its own, like Api-Key: $MY_API_KEY")
     for name, value in headers.items():

@@ -21,60 +21,86 @@ TRY_AGAIN = {408, 409, 425, 429, *range(500, 600)} - {501}
 
 
 class TransientError(QueryFailedError):
+    """A failure that is worth trying again. `wait` is how many seconds the server asked for, if it did."""
+
     def __init__(
         self, what: str, detail: str = "", wait: float | None = None, *, rate_limited: bool = False
     ) -> None:
         super().__init__(what, detail)
-        self.wait, self.rate_limited = wait, rate_limited
+        self.wait = wait
+        self.rate_limited = rate_limited
 
 
 class Retries:
-    """Shared by all calls to one server."""
+    """Tries a call again after a `TransientError`. One is shared by all calls to a server."""
 
-    def __init__(self, most: int, sleep: Callable[[float], None]) -> None:
-        self._most, self._sleep = most, sleep
+    def __init__(self, max_retries: int, sleep: Callable[[float], None]) -> None:
+        self._max_retries = max_retries
+        self._sleep = sleep
         self._successes = 0
 
     def run(self, attempt: Callable[[], T]) -> T:
-        left, seen = self._most, self._successes
+        retries_left = self._max_retries
+        successes_seen = self._successes
 
-        def exhausted(state: RetryCallState) -> bool:
-            nonlocal left, seen
+        def should_give_up(state: RetryCallState) -> bool:
+            nonlocal retries_left, successes_seen
             # If other calls get through a rate limit, this one is only waiting for its turn.
-            if _error(state).rate_limited and seen != self._successes:
-                left, seen = self._most, self._successes
-            left -= 1
-            return left < 0
+            if _last_error(state).rate_limited and successes_seen != self._successes:
+                retries_left = self._max_retries
+                successes_seen = self._successes
+            retries_left -= 1
+            return retries_left < 0
 
-        transient = retry_if_exception_type(TransientError)
-        result = Retrying(self._sleep, exhausted, _pause, transient, reraise=True)(attempt)
+        retrying = Retrying(
+            sleep=self._sleep,
+            stop=should_give_up,
+            wait=_pause,
+            retry=retry_if_exception_type(TransientError),
+            reraise=True,
+        )
+        result = retrying(attempt)
         self._successes += 1
         return result
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    readers: list[Callable[[], float]] = [
-        lambda: float(headers["retry-after-ms"]) / 1000,
-        lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
-    ]
-    for read in readers:
+    """Return how many seconds the server asks a client to wait, or None if it does not say."""
+    for read in (_wait_from_milliseconds, _wait_from_seconds, _wait_from_date):
         with suppress(KeyError, ValueError):
-            if math.isfinite(seconds := read()):
+            seconds = read(headers)
+            if math.isfinite(seconds):
                 return max(0.0, seconds)
     return None
 
 
-def _error(state: RetryCallState) -> TransientError:
+def _wait_from_milliseconds(headers: Mapping[str, str]) -> float:
+    return float(headers["retry-after-ms"]) / 1000
+
+
+def _wait_from_seconds(headers: Mapping[str, str]) -> float:
+    return float(headers["retry-after"])
+
+
+def _wait_from_date(headers: Mapping[str, str]) -> float:
+    return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+
+
+def _last_error(state: RetryCallState) -> TransientError:
     error = state.outcome.exception() if state.outcome else None
     assert isinstance(error, TransientError)
     return error
 
 
 def _pause(state: RetryCallState) -> float:
-    """Rate limits are counted by the minute, so eight pauses for one last well over a minute."""
-    if (error := _error(state)).wait is not None:
+    """Return the seconds before the next attempt: what the server asked for, or else an exponential backoff."""
+    error = _last_error(state)
+    if error.wait is not None:
         return error.wait
-    growth, longest = (3.0, 30.0) if error.rate_limited else (2.0, 8.0)
-    pause = min(longest, 0.1 * growth ** min(state.attempt_number - 1, 10))
-    return pause * random.SystemRandom().uniform(0.75, 1.25)
+    # Rate limits are counted by the minute, so eight pauses for one last well over a minute.
+    growth = 3.0 if error.rate_limited else 2.0
+    longest = 30.0 if error.rate_limited else 8.0
+    earlier_pauses = min(state.attempt_number - 1, 10)
+    pause = min(longest, 0.1 * growth**earlier_pauses)
+    jitter = random.SystemRandom().uniform(0.75, 1.25)
+    return pause * jitter

@@ -36,5 +36,6 @@ class ClientSettings(Settings):
     max_calls: PositiveInt = 10_000
 
     def with_args(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """`args` add to a request's fields or replace them, and a null one removes its field."""
-        return {name: value for name, value in {**fields, **self.args}.items() if value is not None}
+        """Return a request's fields with `args` added or put in their place. A null one removes its field."""
+        merged = {**fields, **self.args}
+        return {name: value for name, value in merged.items() if value is not None}
