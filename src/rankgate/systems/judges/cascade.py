@@ -18,16 +18,26 @@ Step: TypeAlias = Callable[[Sequence[Request]], Iterable[ScoreResult]]
 def cascade(
     first: Step, second: Step, requests: Sequence[Request], keep: int = KEEP
 ) -> Iterator[ScoreResult]:
-    """The kept passages get 1 plus their second score, which puts them above all of the others."""
-    cheap = {result.position: result for result in first(requests)}
-    rows = (cheap[position].scores for position in range(len(requests)))
-    kept = [[i for i in best_first(row)[:keep] if row[i] != DROPPED] for row in rows]
-    best = [ask._replace(docs=[ask.docs[i] for i in top]) for ask, top in zip(requests, kept, strict=True)]
-    for costly in second(best):
-        position, meter = costly.position, Meter()
-        scores = list(cheap[position].scores)
-        for index, score in zip(kept[position], costly.scores, strict=True):
+    """Score every passage with `first`, and each request's `keep` best again with `second`.
+
+    The kept passages get 1 plus their second score, which puts them above all of the others.
+    """
+    cheap_results = {result.position: result for result in first(requests)}
+
+    kept_indices = []
+    shortlists = []
+    for position, request in enumerate(requests):
+        cheap_scores = cheap_results[position].scores
+        best = [index for index in best_first(cheap_scores)[:keep] if cheap_scores[index] != DROPPED]
+        kept_indices.append(best)
+        shortlists.append(request._replace(docs=[request.docs[index] for index in best]))
+
+    for costly in second(shortlists):
+        cheap = cheap_results[costly.position]
+        scores = list(cheap.scores)
+        for index, score in zip(kept_indices[costly.position], costly.scores, strict=True):
             scores[index] = 1 + score
-        for step in (cheap[position], costly):
-            meter.add(step.usage or {})
-        yield ScoreResult(position, scores, usage=meter.total or None, model=costly.model)
+        meter = Meter()
+        meter.add(cheap.usage or {})
+        meter.add(costly.usage or {})
+        yield ScoreResult(costly.position, scores, usage=meter.total or None, model=costly.model)

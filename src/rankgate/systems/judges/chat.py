@@ -38,74 +38,91 @@ class Model:
     providers: Sequence[str] | None = None
 
     def request(self, system: str, user: str, max_tokens: int, **options: Any) -> dict[str, Any]:
+        """Return the body of a call with these two messages."""
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         body: dict[str, Any] = {"model": self.name, "messages": messages, **options}
-        thinking, openai = self.thinking, self.dialect == "openai"
-        if openai and _OPENAI_WITHOUT_REASONING.match(self.name) and not thinking:
+        is_openai = self.dialect == "openai"
+
+        thinking = self.thinking
+        if is_openai and _OPENAI_WITHOUT_REASONING.match(self.name) and not thinking:
             thinking = False  # Such a model refuses even to be told so.
         elif thinking is not None:
-            body |= self._switch(thinking)
+            body |= self._thinking_fields(thinking)
         elif self.dialect in ("openai", "deepseek"):
             # Their models may think unless they are told not to, and then give no logprobs.
             thinking = not options.get("logprobs")
-            body |= {} if thinking else self._switch(thinking)
-        room = _THINKING_TOKENS if thinking else 0
-        body["max_completion_tokens" if openai else "max_tokens"] = max_tokens + room
-        if not thinking:
+            if not thinking:
+                body |= self._thinking_fields(False)
+
+        limit_field = "max_completion_tokens" if is_openai else "max_tokens"
+        if thinking:
+            body[limit_field] = max_tokens + _THINKING_TOKENS
+        else:
+            body[limit_field] = max_tokens
             body["temperature"] = 0
         if self.providers:
             # Without require_parameters, a provider that has no logprobs silently ignores the request for them.
             body["provider"] = {"order": self.providers, "allow_fallbacks": False, "require_parameters": True}
         return body
 
-    def _switch(self, thinking: bool) -> dict[str, Any]:
-        effort = "medium" if thinking else "none"
+    def _thinking_fields(self, thinking: bool) -> dict[str, Any]:
+        """Return the fields that turn thinking on or off in this dialect."""
         if self.dialect == "deepseek":
             return {"thinking": {"type": "enabled" if thinking else "disabled"}}
-        return (
-            {"reasoning": {"effort": effort}}
-            if self.dialect == "openrouter"
-            else {"reasoning_effort": effort}
-        )
+        effort = "medium" if thinking else "none"
+        if self.dialect == "openrouter":
+            return {"reasoning": {"effort": effort}}
+        return {"reasoning_effort": effort}
 
 
 def ask_first_token(post: Post, model: Model, prompts: Sequence[Prompt]) -> list[dict[str, Answer]]:
-    """One call for each question. The answer is read from the first token's alternatives."""
+    """Make one call for each question, and read its answer from the first token's alternatives."""
+    calls = []
+    asked = []
+    for index, prompt in enumerate(prompts):
+        for name, question in prompt.questions.items():
+            calls.append(_first_token_call(model, prompt, question))
+            asked.append((index, name))
 
-    def call(prompt: Prompt, question: Question) -> Call:
-        words = _words(question)
-        meanings = " ".join(f"{word}: {question.options[option]}" for word, option in words.items())
-        system = f"Answer with one word: {' or '.join(words)}."
-        user = f"{prompt.text}\n\n{question.text} {meanings}"
-        body = model.request(system, user, _MIN_TOKENS, logprobs=True, top_logprobs=10)
-        return body, partial(_read_token, question)
-
-    answers = iter(
-        post([call(prompt, question) for prompt in prompts for question in prompt.questions.values()])
-    )
-    return [{name: next(answers) for name in prompt.questions} for prompt in prompts]
+    answers: list[dict[str, Answer]] = [{} for _ in prompts]
+    for (index, name), answer in zip(asked, post(calls), strict=True):
+        answers[index][name] = answer
+    return answers
 
 
 def ask_json(post: Post, model: Model, prompts: Sequence[Prompt]) -> list[dict[str, Answer]]:
-    """One call for each prompt, which answers all of its questions with numbers."""
-
-    def call(prompt: Prompt) -> Call:
-        scales = " ".join(dict.fromkeys(_scale(question) for question in prompt.questions.values()))
-        listed = "\n".join(f'"{name}": {question.text}' for name, question in prompt.questions.items())
-        system = f"Reply with one JSON object that has an integer for every key asked for. {scales}"
-        user, tokens = f"{prompt.text}\n\nKeys:\n{listed}", max(600, 20 * len(prompt.questions))
-        body = model.request(system, user, tokens, response_format={"type": "json_object"})
-        return body, partial(_read_json, prompt)
-
-    return post([call(prompt) for prompt in prompts])
+    """Make one call for each prompt, which answers all of its questions with numbers."""
+    return post([_json_call(model, prompt) for prompt in prompts])
 
 
-def _words(question: Question) -> dict[str, str]:
-    words = ("yes", "no") if question.form == "yes-no" else map(str, range(len(question.options)))
+def _first_token_call(model: Model, prompt: Prompt, question: Question) -> Call:
+    words = _answer_words(question)
+    meanings = " ".join(f"{word}: {question.options[option]}" for word, option in words.items())
+    system = f"Answer with one word: {' or '.join(words)}."
+    user = f"{prompt.text}\n\n{question.text} {meanings}"
+    body = model.request(system, user, _MIN_TOKENS, logprobs=True, top_logprobs=10)
+    return body, partial(_read_first_token, question)
+
+
+def _json_call(model: Model, prompt: Prompt) -> Call:
+    distinct_scales = dict.fromkeys(_describe_scale(question) for question in prompt.questions.values())
+    scales = " ".join(distinct_scales)
+    keys = "\n".join(f'"{name}": {question.text}' for name, question in prompt.questions.items())
+    system = f"Reply with one JSON object that has an integer for every key asked for. {scales}"
+    user = f"{prompt.text}\n\nKeys:\n{keys}"
+    max_tokens = max(600, 20 * len(prompt.questions))
+    body = model.request(system, user, max_tokens, response_format={"type": "json_object"})
+    return body, partial(_read_json, prompt)
+
+
+def _answer_words(question: Question) -> dict[str, str]:
+    """Return the words that the model may answer with, and the option that each stands for."""
+    levels = [str(level) for level in range(len(question.options))]
+    words = ["yes", "no"] if question.form == "yes-no" else levels
     return dict(zip(words, question.options, strict=True))
 
 
-def _scale(question: Question) -> str:
+def _describe_scale(question: Question) -> str:
     if question.form == "yes-no":
         return (
             f"100 means: {question.options['true']} 0 means: {question.options['false']} Use the whole range."
@@ -113,23 +130,33 @@ def _scale(question: Question) -> str:
     return " ".join(f"{level} means: {meaning}" for level, meaning in enumerate(question.options.values()))
 
 
-def _read_token(question: Question, reply: Any) -> Answer:
-    if not reply["choices"][0].get("logprobs"):
+def _read_first_token(question: Question, reply: Any) -> Answer:
+    logprobs = reply["choices"][0].get("logprobs")
+    if not logprobs:
         raise ValueError("no logprobs came back; pin a provider that has them, or use `answers: json`")
-    words, mass = _words(question), dict.fromkeys(question.options, 0.0)
-    for alternative in reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]:
-        if option := words.get(alternative["token"].strip().lower()):
+    words = _answer_words(question)
+    mass = dict.fromkeys(question.options, 0.0)
+    first_token = logprobs["content"][0]
+    for alternative in first_token["top_logprobs"]:
+        # "Yes", " yes" and "yes" are different tokens for one answer.
+        option = words.get(alternative["token"].strip().lower())
+        if option:
             mass[option] += math.exp(alternative["logprob"])
-    if not (total := sum(mass.values())):
+    total = sum(mass.values())
+    if not total:
         raise ValueError(f"the first token is none of {', '.join(words)}")
     return Answer.of(question, {option: share / total for option, share in mass.items()})
 
 
 def _read_json(prompt: Prompt, reply: Any) -> dict[str, Answer]:
-    if reply["choices"][0].get("finish_reason") == "length":
+    choice = reply["choices"][0]
+    if choice.get("finish_reason") == "length":
         raise ValueError("the model ran out of tokens; set `thinking`, or raise the limit in `args`")
-    values = json.loads(re.sub(r"^```\w*|```$", "", reply["choices"][0]["message"]["content"].strip()))
-    return {
-        name: Answer(unit(values[name], 100 if question.form == "yes-no" else len(question.options) - 1))
-        for name, question in prompt.questions.items()
-    }
+    text = choice["message"]["content"].strip()
+    without_code_fence = re.sub(r"^```\w*|```$", "", text)
+    values = json.loads(without_code_fence)
+    answers = {}
+    for name, question in prompt.questions.items():
+        highest = 100 if question.form == "yes-no" else len(question.options) - 1
+        answers[name] = Answer(unit(values[name], highest))
+    return answers

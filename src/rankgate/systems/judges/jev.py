@@ -9,53 +9,54 @@ from typing import Any
 from rankgate.backends.questions import YES_NO, Answer, Prompt, Question, unit
 from rankgate.systems.remote import Call, Post
 
-_TYPES = {"yes-no": "noul", "rubric": "score", "choice": "choice"}
+_QUESTION_TYPES = {"yes-no": "noul", "rubric": "score", "choice": "choice"}
+"""Jev's name for each form of question."""
 
 
 def ask(post: Post, model: str | None, prompts: Sequence[Prompt]) -> list[dict[str, Answer]]:
-    states = (
-        {"query": p.query, "passage" if isinstance(p.passages, str) else "passages": p.passages}
-        for p in prompts
-    )
-    return post(
-        [_call(model, state, prompt.questions) for state, prompt in zip(states, prompts, strict=True)]
-    )
+    """Make one call for each prompt, which answers all of its questions."""
+    calls = []
+    for prompt in prompts:
+        key = "passage" if isinstance(prompt.passages, str) else "passages"
+        state = {"query": prompt.query, key: prompt.passages}
+        calls.append(_call(model, state, prompt.questions))
+    return post(calls)
 
 
 def ask_together(
     post: Post, model: str | None, queries: Sequence[str], docs: Sequence[str]
 ) -> dict[str, Answer]:
-    """Several queries over one set of passages, in a single call."""
-    asked = {f"q{number}": query for number, query in enumerate(queries, 1)}
+    """Ask about several queries over one set of passages, in a single call. The answers have names like q1_p02."""
+    named_queries = {f"q{number}": query for number, query in enumerate(queries, 1)}
     passages = {f"p{number:02}": doc for number, doc in enumerate(docs, 1)}
-    questions = {
-        f"{query}_{doc}": Question(
-            "yes-no", f"Does passage {doc} hold what is needed to answer query {query}?", YES_NO
-        )
-        for query in asked
-        for doc in passages
-    }
-    return dict(post([_call(model, {"queries": asked, "passages": passages}, questions)])[0])
+    questions = {}
+    for query_name in named_queries:
+        for passage_name in passages:
+            text = f"Does passage {passage_name} hold what is needed to answer query {query_name}?"
+            questions[f"{query_name}_{passage_name}"] = Question("yes-no", text, YES_NO)
+    call = _call(model, {"queries": named_queries, "passages": passages}, questions)
+    answers = post([call])[0]
+    return dict(answers)
 
 
 def _call(model: str | None, state: dict[str, Any], questions: dict[str, Question]) -> Call:
-    sent = {
-        name: {
-            "type": _TYPES[question.form],
-            "instructions": question.text,
-            "criteria": list(question.options.values()) if question.form == "rubric" else question.options,
-        }
-        for name, question in questions.items()
-    }
-    return {"model": model, "state": state, "questions": sent}, partial(_read, questions)
+    """Return a call's body, and what reads its reply. `state` is Jev's word for what the judge reads."""
+    sent = {name: _question_fields(question) for name, question in questions.items()}
+    body = {"model": model, "state": state, "questions": sent}
+    return body, partial(_read_answers, questions)
 
 
-def _read(questions: dict[str, Question], reply: Any) -> dict[str, Answer]:
-    return {name: _answer(question, reply["answers"][name]) for name, question in questions.items()}
+def _question_fields(question: Question) -> dict[str, Any]:
+    criteria = list(question.options.values()) if question.form == "rubric" else question.options
+    return {"type": _QUESTION_TYPES[question.form], "instructions": question.text, "criteria": criteria}
 
 
-def _answer(question: Question, given: dict[str, Any]) -> Answer:
-    if given["type"] != _TYPES[question.form]:
+def _read_answers(questions: dict[str, Question], reply: Any) -> dict[str, Answer]:
+    return {name: _read_answer(question, reply["answers"][name]) for name, question in questions.items()}
+
+
+def _read_answer(question: Question, given: dict[str, Any]) -> Answer:
+    if given["type"] != _QUESTION_TYPES[question.form]:
         raise ValueError(f"the judge answered with '{given['type']}'")
     if question.form == "yes-no":
         return Answer(unit(given["noul"]))
@@ -63,5 +64,11 @@ def _answer(question: Question, given: dict[str, Any]) -> Answer:
         return Answer.of(question, given["probabilities"], given.get("confidence"))
     if not (given.get("legend") and given.get("probabilities")):
         return Answer(unit(given["score"], len(question.options) - 1))  # It is a level, not a share.
-    levels = {text: level for level, text in question.options.items()}
-    return Answer.of(question, {levels[given["legend"][key]]: p for key, p in given["probabilities"].items()})
+
+    # The reply has keys of its own for the levels, and its legend gives the meaning of each.
+    option_of_meaning = {meaning: option for option, meaning in question.options.items()}
+    probabilities = {}
+    for key, probability in given["probabilities"].items():
+        meaning = given["legend"][key]
+        probabilities[option_of_meaning[meaning]] = probability
+    return Answer.of(question, probabilities)
