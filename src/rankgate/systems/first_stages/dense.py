@@ -24,55 +24,64 @@ from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.words import excerpt
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-_WEB_SEARCH = "Given a web search query, retrieve relevant passages that answer the query"
+_DEFAULT_INSTRUCTION = "Given a web search query, retrieve relevant passages that answer the query"
 # Models that were trained with prefixes, which their files do not mention.
 _PREFIXES = {
     r"(^|/)(multilingual-)?e5-(small|base|large)(-v2)?$": ("query: ", "passage: "),
     r"(^|/)bge-(small|base|large)-en": ("Represent this sentence for searching relevant passages: ", None),
 }
-_BLOCK = 256
+_TEXTS_AT_ONCE = 256
+"""How many texts are embedded before they are saved to the cache."""
 _SCORES_AT_ONCE = 20_000_000
 
 
 class Embedder:
     def __init__(self, settings: StageSettings, root: Path, cache: Cache, progress: Progress) -> None:
-        self._settings, self._cache, self._progress = settings, cache, progress
+        self._settings = settings
+        self._cache = cache
+        self._progress = progress
         self.name = settings.model or DEFAULT_EMBEDDER
         self._checkpoint = Checkpoint(self.name, settings.revision, Home((root,)))
 
     def search(self, dataset: Dataset, depth: int) -> dict[str, list[str]]:
-        passages = self.embed(list(dataset.passages.values()), "passages")
-        queries = self.embed([query.text for query in dataset.queries], "queries")
-        selection, step = Selection(dataset, depth), max(1, _SCORES_AT_ONCE // len(passages))
-        found: dict[str, list[str]] = {}
-        for start in range(0, len(queries), step):
-            scores = queries[start : start + step] @ passages.T
-            found |= {
-                query.id: selection.best(query, row)
-                for query, row in zip(dataset.queries[start:], scores, strict=False)
-            }
+        """Return the ids of each query's best passages."""
+        passage_vectors = self.embed(list(dataset.passages.values()), "passages")
+        query_vectors = self.embed([query.text for query in dataset.queries], "queries")
+        selection = Selection(dataset, depth)
+        queries_at_once = max(1, _SCORES_AT_ONCE // len(passage_vectors))
+        found = {}
+        for start in range(0, len(query_vectors), queries_at_once):
+            end = start + queries_at_once
+            scores = query_vectors[start:end] @ passage_vectors.T  # (queries, passages)
+            for row, query in enumerate(dataset.queries[start:end]):
+                found[query.id] = selection.best(query, scores[row])
         return found
 
     def embed(self, texts: Sequence[str], role: str) -> NDArray[np.float32]:
-        key, hashes = digest([self._key, role]), [digest_texts([text]) for text in texts]
+        """Return a row for each text, from the cache if it is there. `role` is "queries" or "passages"."""
+        key = digest([self._key, role])
+        hashes = [digest_texts([text]) for text in texts]
+        text_of_hash = dict(zip(hashes, texts, strict=True))
         with self._cache.lock(key), self._cache.database("embeddings") as db:
-            wanted = set(hashes)
             rows = db.execute("SELECT text, vector FROM embeddings WHERE model = ?", (key,))
-            known = {name: vector for name, vector in rows if name in wanted}
-            missing = {name: text for name, text in zip(hashes, texts, strict=True) if name not in known}
-            names = sorted(missing, key=lambda name: -len(missing[name]))
-            with self._progress.task(f"embedding with {self.name}", len(names), role) as advance:
-                for block in (names[start : start + _BLOCK] for start in range(0, len(names), _BLOCK)):
-                    vectors = self._encode([missing[name] for name in block], role)
-                    known |= (
-                        new := {name: vector.tobytes() for name, vector in zip(block, vectors, strict=True)}
-                    )
+            vectors = {text_hash: vector for text_hash, vector in rows if text_hash in text_of_hash}
+            missing = [text_hash for text_hash in text_of_hash if text_hash not in vectors]
+            # Texts of similar length need little padding.
+            missing.sort(key=lambda text_hash: -len(text_of_hash[text_hash]))
+
+            with self._progress.task(f"embedding with {self.name}", len(missing), role) as advance:
+                for start in range(0, len(missing), _TEXTS_AT_ONCE):
+                    block = missing[start : start + _TEXTS_AT_ONCE]
+                    encoded = self._encode([text_of_hash[text_hash] for text_hash in block], role)
+                    new_rows = []
+                    for text_hash, vector in zip(block, encoded, strict=True):
+                        vectors[text_hash] = vector.tobytes()
+                        new_rows.append((key, text_hash, vectors[text_hash]))
                     with db:
-                        db.executemany(
-                            "REPLACE INTO embeddings VALUES (?, ?, ?)", [(key, *row) for row in new.items()]
-                        )
+                        db.executemany("REPLACE INTO embeddings VALUES (?, ?, ?)", new_rows)
                     advance(len(block))
-        return np.frombuffer(b"".join(known[name] for name in hashes), np.float32).reshape(len(texts), -1)
+        joined = b"".join(vectors[text_hash] for text_hash in hashes)
+        return np.frombuffer(joined, np.float32).reshape(len(texts), -1)
 
     @cached_property
     def _folder(self) -> Path:
@@ -80,10 +89,13 @@ class Embedder:
 
     @cached_property
     def _key(self) -> str:
+        """A hash of all that decides a text's embedding, this file included."""
         with needs_local_extra():
             libraries = [version(name) for name in ("sentence-transformers", "transformers", "torch")]
-        files = [self._cache.file_hash(path) for path in [*self._checkpoint.files().values(), Path(__file__)]]
-        return digest([self.name, self._settings.model_dump(exclude={"kind", "top_k"}), files, libraries])
+        paths = [*self._checkpoint.files().values(), Path(__file__)]
+        file_hashes = [self._cache.file_hash(path) for path in paths]
+        settings = self._settings.model_dump(exclude={"kind", "top_k"})
+        return digest([self.name, settings, file_hashes, libraries])
 
     @cached_property
     def _model(self) -> Any:
@@ -93,7 +105,8 @@ class Embedder:
 
             from rankgate.backends.checkpoints.loading import DTYPES, choose_device, quiet, refusing_untrained
 
-        settings, device = self._settings, choose_device(self._settings.device)
+        settings = self._settings
+        device = choose_device(settings.device)
         with quiet(), refusing_untrained(self.name):
             try:
                 model = SentenceTransformer(
@@ -104,38 +117,58 @@ class Embedder:
                 raise RankgateError(cause, "Check its files, or wrap it as a Python retriever.") from error
         if not self._checkpoint.modules():  # A chat template would be wrapped around each text.
             model[0].modality_config.pop("message", None)
-        if pooling := settings.pooling or ("lasttoken" if self._is_bare_qwen3 else None):
+        pooling = settings.pooling
+        if not pooling and self._is_bare_qwen3:
+            pooling = "lasttoken"
+        if pooling:
             model[1] = Pooling(model[1].get_embedding_dimension(), pooling_mode=pooling)
         model.max_seq_length = settings.max_tokens or model.max_seq_length
         return model
 
     @cached_property
     def _is_bare_qwen3(self) -> bool:
-        """With no modules of its own, it is taken for Qwen3-Embedding."""
+        """Whether it is a Qwen3 with no modules of its own, which is taken for Qwen3-Embedding."""
         return self._checkpoint.is_qwen3() and not self._checkpoint.modules()
 
     def _encode(self, texts: list[str], role: str) -> NDArray[np.float32]:
-        model, settings = self._model, self._settings
-        query, passage = next(
-            (pair for name, pair in _PREFIXES.items() if re.search(name, self.name)), (None, None)
-        )
-        if any(model.prompts.values()):  # The library applies those that the checkpoint states.
-            query = passage = None
-        if settings.instruction or self._is_bare_qwen3:
-            query = f"Instruct: {settings.instruction or _WEB_SEARCH}\nQuery:"
-        own, usual = (
-            (settings.query_prefix, query) if role == "queries" else (settings.passage_prefix, passage)
-        )
+        model = self._model
+        prefix = self._query_prefix() if role == "queries" else self._passage_prefix()
         encode = model.encode_query if role == "queries" else model.encode_document
         vectors = encode(
             texts,
-            prompt=usual if own is None else own,
+            prompt=prefix,
             batch_size=8 if model.device.type == "cpu" else 64,
             normalize_embeddings=model.similarity_fn_name != "dot",
             show_progress_bar=False,
         )
         return np.asarray(vectors, np.float32)
 
+    def _query_prefix(self) -> str | None:
+        settings = self._settings
+        if settings.query_prefix is not None:
+            return settings.query_prefix
+        if settings.instruction or self._is_bare_qwen3:
+            return f"Instruct: {settings.instruction or _DEFAULT_INSTRUCTION}\nQuery:"
+        query_prefix, _ = self._unstated_prefixes()
+        return query_prefix
+
+    def _passage_prefix(self) -> str | None:
+        if self._settings.passage_prefix is not None:
+            return self._settings.passage_prefix
+        _, passage_prefix = self._unstated_prefixes()
+        return passage_prefix
+
+    def _unstated_prefixes(self) -> tuple[str | None, str | None]:
+        """Return the prefixes for a query and a passage that the model needs and its files do not mention."""
+        if any(self._model.prompts.values()):  # The library applies those that the checkpoint states.
+            return None, None
+        for name_pattern, prefixes in _PREFIXES.items():
+            if re.search(name_pattern, self.name):
+                return prefixes
+        return None, None
+
 
 def model_files(folder: Path) -> list[Path]:
-    return sorted(path for pattern in ("*.*", "[0-9]_*/*") for path in folder.glob(pattern) if path.is_file())
+    """Return the files of an embedder's folder, and those of its modules, such as 1_Pooling."""
+    paths = [*folder.glob("*.*"), *folder.glob("[0-9]_*/*")]
+    return sorted(path for path in paths if path.is_file())

@@ -13,14 +13,31 @@ from rankgate.systems.specs import resolve
 
 
 def stage_of_runs(specs: Sequence[str], start: Path) -> StageSettings | None:
-    """None unless every system is a run that is replayed whole. Paths start from `start`."""
+    """Return the runs' own first stage, or None unless every system is a run that is replayed whole.
+
+    Paths start from `start`.
+    """
     systems = [resolve(spec, start) for spec in specs]
-    files = [each.path for each in systems if isinstance(each, Replay) and each.is_whole]
+    files = [system.path for system in systems if isinstance(system, Replay) and system.is_whole]
     if not files or len(files) < len(systems):
         return None
+
+    names = []
+    for path in files:
+        name = os.path.relpath(path, start) if path.is_relative_to(start) else str(path)
+        if name not in names:
+            names.append(name)
+    return StageSettings(kind="run", path=names, top_k=_most_passages_for_a_query(files))
+
+
+def _most_passages_for_a_query(files: Sequence[Path]) -> int:
+    """Return the most distinct passages that the runs, taken together, list for any one query."""
     runs = [read_run(path) for path in files]
-    sizes = (
-        len({doc for run in runs if query in run for doc in run[query].ids}) for query in set().union(*runs)
-    )
-    paths = (os.path.relpath(path, start) if path.is_relative_to(start) else str(path) for path in files)
-    return StageSettings(kind="run", path=list(dict.fromkeys(paths)), top_k=max(sizes, default=1))
+    counts = []
+    for query in set().union(*runs):
+        docs: set[str] = set()
+        for run in runs:
+            if query in run:
+                docs.update(run[query].ids)
+        counts.append(len(docs))
+    return max(counts, default=1)

@@ -10,7 +10,7 @@ from rankgate.backends.checkpoints.checkpoint import Device
 from rankgate.config import OneOrMore, Settings
 from rankgate.words import some
 
-_EMBEDDING = {
+_EMBEDDING_KEYS = {
     "model",
     "revision",
     "pooling",
@@ -20,11 +20,11 @@ _EMBEDDING = {
     "max_tokens",
     "device",
 }
-_KEYS = {
+_KEYS_OF_KIND = {
     "run": {"path"},
     "python": {"code", "import_path", "timeout"},
-    "dense": _EMBEDDING,
-    "hybrid": _EMBEDDING,
+    "dense": _EMBEDDING_KEYS,
+    "hybrid": _EMBEDDING_KEYS,
 }
 
 
@@ -46,7 +46,9 @@ class StageSettings(Settings):
 
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
-        if extra := self.model_fields_set - {"kind", "top_k"} - _KEYS.get(self.kind, set()):
+        allowed = {"kind", "top_k"} | _KEYS_OF_KIND.get(self.kind, set())
+        extra = self.model_fields_set - allowed
+        if extra:
             raise ValueError(
                 f"a first stage of kind {self.kind} has no {some(sorted(extra))}; set its `kind`"
             )
