@@ -55,6 +55,7 @@ class Cache:
 
     @classmethod
     def locate(cls, suite: Path | None) -> Cache:
+        """Return the cache that RANKGATE_CACHE names, or else the suite's, or else the user's."""
         if chosen := os.environ.get("RANKGATE_CACHE"):
             return cls(Path(chosen).expanduser().resolve())
         if suite:
@@ -64,18 +65,17 @@ class Cache:
         return cls(user_cache_path("rankgate"))
 
     def folder(self, name: str) -> Path:
-        """A folder in the cache. It ignores itself in git, because it may hold passage text."""
+        """Return a folder in the cache. It ignores itself in git, because it may hold passage text."""
         path = self.root / name
-        with _explained(path):
+        with _explaining_failure(path):
             # A folder that the user chose may hold their own files, so only ours is ignored as a whole.
-            for each in [self.root, path] if self.root.name == ".rankgate" else [path]:
-                each.mkdir(parents=True, exist_ok=True)
-                if not (ignore := each / ".gitignore").exists() or not ignore.stat().st_size:
-                    write_text(ignore, "*\n")
+            if self.root.name == ".rankgate":
+                _make_ignored_folder(self.root)
+            _make_ignored_folder(path)
         return path
 
     def session(self, *what: str) -> Cache:
-        """A cache for one run alone. Those of runs long over are removed."""
+        """Return a cache for one run alone. Those of runs long over are removed."""
         folder = self.folder("sessions")
         for old in folder.glob("*/"):
             with suppress(OSError):
@@ -85,13 +85,13 @@ class Cache:
 
     @contextmanager
     def lock(self, *what: str, wait: bool = True) -> Iterator[bool]:
-        """Lets one process at a time do a piece of work, so the others can reuse its result.
+        """Let one process at a time do a piece of work, so the others can reuse its result.
 
         Yields whether it holds the lock, which it always does if it waits.
         """
         path = self.folder("locks") / digest(what)
         lock = FileLock(path)
-        with _explained(path.parent), suppress(Timeout):
+        with _explaining_failure(path.parent), suppress(Timeout):
             lock.acquire(blocking=wait)
         try:
             yield lock.is_locked
@@ -105,12 +105,7 @@ class Cache:
             with closing(sqlite3.connect(path, timeout=120, check_same_thread=False)) as connection:
                 # Switching to WAL does not wait for other connections, so they take turns.
                 with self.lock("schema"):
-                    shrinking = "" if path.stat().st_size else "PRAGMA auto_vacuum=FULL;"
-                    if shrinking and name == "scores":  # No key of an earlier release can match again.
-                        path.with_name("v2.sqlite").unlink(missing_ok=True)
-                    connection.executescript(
-                        f"{shrinking} PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; {_SCHEMAS[name]}"
-                    )
+                    _prepare_database(connection, name, path)
                 yield connection
         except sqlite3.DatabaseError as error:
             damaged = not isinstance(error, sqlite3.OperationalError)
@@ -118,7 +113,7 @@ class Cache:
             raise RankgateError(f"the cache cannot be used ({error})", remedy, path=path.parent) from None
 
     def file_hash(self, path: Path, *, portable: bool = False) -> str:
-        """The hash of a file's bytes. Large files are read again only when the file system shows a write.
+        """Return the hash of a file's bytes. Large files are read again only when the file system shows a write.
 
         A `portable` hash is the same in every checkout: whatever the line ends, and with or without Git LFS.
         """
@@ -128,22 +123,41 @@ class Cache:
                 return _hash_bytes(path, portable)
             with path.open("rb") as file:
                 portable = portable and _is_text(file.peek())
-            known = (
-                f"{path.resolve()} {portable}",
-                f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}",
-            )
-            with self.database() as db, db:
-                row = db.execute("SELECT hash FROM files WHERE path = ? AND stamp = ?", known).fetchone()
-                if row is None:
-                    row = (_hash_bytes(path, portable),)
-                    db.execute("REPLACE INTO files VALUES (?, ?, ?)", (*known, *row))
-            return str(row[0])
+            return self._remembered_hash(path, stat, portable)
         except OSError as error:
             raise RankgateError(f"cannot be read ({error.strerror})", "Check the path.", path=path) from None
 
+    def _remembered_hash(self, path: Path, stat: os.stat_result, portable: bool) -> str:
+        key = f"{path.resolve()} {portable}"
+        stamp = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
+        with self.database() as db, db:  # The second `db` commits.
+            row = db.execute("SELECT hash FROM files WHERE path = ? AND stamp = ?", (key, stamp)).fetchone()
+            if row is not None:
+                return str(row[0])
+            file_hash = _hash_bytes(path, portable)
+            db.execute("REPLACE INTO files VALUES (?, ?, ?)", (key, stamp, file_hash))
+            return file_hash
+
+
+def _make_ignored_folder(path: Path) -> None:
+    path.mkdir(parents=True, exist_ok=True)
+    ignore = path / ".gitignore"
+    if not ignore.exists() or not ignore.stat().st_size:
+        write_text(ignore, "*\n")
+
+
+def _prepare_database(connection: sqlite3.Connection, name: str, path: Path) -> None:
+    script = f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; {_SCHEMAS[name]}"
+    is_new = path.stat().st_size == 0
+    if is_new:
+        script = f"PRAGMA auto_vacuum=FULL; {script}"
+        if name == "scores":  # No key of an earlier release can match again.
+            path.with_name("v2.sqlite").unlink(missing_ok=True)
+    connection.executescript(script)
+
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explaining_failure(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -153,17 +167,18 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def _is_text(start: bytes) -> bool:
-    """Git's own test, by which it decides whether to change line ends."""
+    """Return whether a file is text, by the test with which git decides whether to change line ends."""
     return b"\0" not in start[:4096]
 
 
 def _hash_bytes(path: Path, portable: bool) -> str:
     with path.open("rb") as file:
-        if not (portable and _is_text(start := file.peek())):
+        if not (portable and _is_text(file.peek())):
             return hashlib.file_digest(file, "sha256").hexdigest()[:24]
-        if pointer := _LFS_POINTER.match(start):
+        if pointer := _LFS_POINTER.match(file.peek()):
             return pointer[1].decode()
         hasher = hashlib.sha256()
+        # A block ends at the end of a line, so that no CRLF is split between two.
         while block := file.read(1 << 20) + file.readline():
             hasher.update(block.replace(b"\r\n", b"\n"))
         return hasher.hexdigest()[:24]

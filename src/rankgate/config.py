@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -67,7 +68,8 @@ REQUIRED = Limit(lambda value, *_: bool(value))
 class _UnknownKeyError(ValueError):
     def __init__(self, key: str, known: Sequence[str]) -> None:
         super().__init__(f"unknown key '{key}'")
-        self.key, self.remedy = key, suggest(key, known)
+        self.key = key
+        self.remedy = suggest(key, known)
 
 
 class Settings(BaseModel):
@@ -82,9 +84,10 @@ class Settings(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         if data is None:
             return {}
-        for key in data if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
-                raise _UnknownKeyError(key, list(cls.model_fields))
+        if isinstance(data, dict):
+            for key in data:
+                if key not in cls.model_fields:
+                    raise _UnknownKeyError(key, list(cls.model_fields))
         return data
 
 
@@ -100,7 +103,7 @@ class Document:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._values = 0
+        self._values_read = 0
         with open_text(path) as file:
             text = file.read(MAX_CHARS + 1)
         if len(text) > MAX_CHARS:
@@ -108,10 +111,11 @@ class Document:
         try:
             self._root = yaml.compose(text, yaml.SafeLoader)
         except yaml.YAMLError as error:
+            problem = getattr(error, "problem", None) or getattr(error, "reason", "")
             mark = getattr(error, "problem_mark", None)
-            cause = f"invalid YAML ({getattr(error, 'problem', None) or getattr(error, 'reason', '')})"
+            line = mark.line + 1 if mark else None
             remedy = "Indent with spaces, and put quotes around values that hold ': ' or '#'."
-            raise RankgateError(cause, remedy, path=path, line=mark and mark.line + 1) from None
+            raise RankgateError(f"invalid YAML ({problem})", remedy, path=path, line=line) from None
         except RecursionError:
             raise self._too_large() from None
         data = {} if self._root is None else self._plain(self._root, 0, typed=False)
@@ -123,13 +127,15 @@ class Document:
         return validate(model, self.data, self)
 
     def error(self, location: Sequence[str | int], cause: str, remedy: str) -> RankgateError:
-        """An error at the line of the deepest part of `location` that the file has."""
-        node, line = self._root, 1
+        """Return an error at the line of the deepest part of `location` that the file has."""
+        node = self._root
+        line = 1
         for step in location:
             if isinstance(node, yaml.MappingNode):
                 for key, value in node.value:
                     if key.value == step:
-                        node, line = value, key.start_mark.line + 1
+                        node = value
+                        line = key.start_mark.line + 1
             elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
                 node = node.value[step]
                 line = node.start_mark.line + 1
@@ -140,47 +146,64 @@ class Document:
         return RankgateError(f"past the limits of a config file ({limits})", "Shorten it.", path=self.path)
 
     def _plain(self, node: yaml.Node, depth: int, *, typed: bool) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES or depth > MAX_DEPTH:
+        """Return a node as lists, dicts and strings. If `typed`, unquoted numbers and booleans are parsed."""
+        self._values_read += 1
+        if self._values_read > MAX_VALUES or depth > MAX_DEPTH:
             raise self._too_large()
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, depth + 1, typed=typed) for item in node.value]
         if isinstance(node, yaml.MappingNode):
-            merged: dict[str, Any] = {}
-            own: dict[str, Any] = {}
-            for key, value in node.value:
-                name = str(key.value)
-                item = self._plain(value, depth + 1, typed=typed or name == "args")
-                if name == "<<" and isinstance(item, dict):
-                    merged |= item
-                elif name in own:
-                    line = key.start_mark.line + 1
-                    raise RankgateError(f"'{name}' is given twice", "Keep one.", path=self.path, line=line)
-                else:
-                    own[name] = item
-            return merged | own
+            return self._plain_mapping(node, depth, typed=typed)
         if node.tag.endswith(":null"):
             return None
         if typed and isinstance(node, yaml.ScalarNode) and node.style is None:
-            try:
+            with suppress(ValueError):
                 return json.loads(node.value.lower())
-            except ValueError:
-                pass
         return node.value
+
+    def _plain_mapping(self, node: yaml.MappingNode, depth: int, *, typed: bool) -> dict[str, Any]:
+        """Return a mapping's own keys, on top of those that it merges in with `<<`."""
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            name = str(key.value)
+            item = self._plain(value, depth + 1, typed=typed or name == "args")
+            if name == "<<" and isinstance(item, dict):
+                merged |= item
+            elif name in own:
+                line = key.start_mark.line + 1
+                raise RankgateError(f"'{name}' is given twice", "Keep one.", path=self.path, line=line)
+            else:
+                own[name] = item
+        return merged | own
 
 
 def validate(model: type[S], data: dict[str, Any], source: Document | None = None) -> S:
+    """Return the data as settings. An error names the first problem, at its line in `source`."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
         problem = error.errors()[0]
-    location, inner = problem["loc"], problem.get("ctx", {}).get("error")
+    location, cause, remedy = _explain(problem)
+    if source:
+        raise source.error(location, cause, remedy)
+    raise RankgateError(cause, remedy)
+
+
+def _explain(problem: Mapping[str, Any]) -> tuple[Sequence[str | int], str, str]:
+    """Return the location, the cause and the remedy of one of pydantic's errors."""
+    location = problem["loc"]
     name = ".".join(str(step) for step in location if step != "[key]")
-    if isinstance(inner, _UnknownKeyError):
-        location, cause, remedy = (*location, inner.key), f"{inner}{name and ' in ' + name}", inner.remedy
-    elif problem["type"] == "missing":
-        cause, remedy = f"'{name}' is missing", "Add it."
-    else:
-        found = f" (found '{problem['input']}')" if isinstance(problem["input"], str) and not inner else ""
-        cause, remedy = f"{name and name + ': '}{inner or problem['msg']}{found}", "Correct the value."
-    raise source.error(location, cause, remedy) if source else RankgateError(cause, remedy)
+    raised = problem.get("ctx", {}).get("error")  # By one of our validators.
+    if isinstance(raised, _UnknownKeyError):
+        cause = f"{raised} in {name}" if name else str(raised)
+        return (*location, raised.key), cause, raised.remedy
+    if problem["type"] == "missing":
+        return location, f"'{name}' is missing", "Add it."
+
+    cause = str(raised or problem["msg"])
+    if name:
+        cause = f"{name}: {cause}"
+    if not raised and isinstance(problem["input"], str):
+        cause += f" (found '{problem['input']}')"
+    return location, cause, "Correct the value."

@@ -24,14 +24,19 @@ class RankgateError(Exception):
         detail: str = "",
     ) -> None:
         super().__init__(cause)
-        self.cause, self.remedy, self.path, self.line, self.detail = cause, remedy, path, line, detail
+        self.cause = cause
+        self.remedy = remedy
+        self.path = path
+        self.line = line
+        self.detail = detail
 
     def message(self, *, show_text: bool = True) -> str:
         where = "".join(f"{part}:" for part in (self.path, self.line) if part is not None)
         detail = self.detail
         if detail and not show_text:
             detail = WITHHELD
-        return "\n".join(filter(None, [f"{where} {self.cause}".lstrip(), detail, self.remedy]))
+        lines = [f"{where} {self.cause}".lstrip(), detail, self.remedy]
+        return "\n".join(line for line in lines if line)
 
     def __str__(self) -> str:
         return self.message()

@@ -12,7 +12,6 @@ import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,17 +20,22 @@ from rankgate.errors import RankgateError
 MAX_LINE_CHARS = 16_000_000
 MAX_GZIP_RATIO = 200
 _BLOCK_CHARS = 1 << 16
+_ONE_OBJECT_PER_LINE = "Each line must be one JSON object (JSON Lines)."
 
 
 class _Gzip(gzip.GzipFile):
-    """Text packs to about a tenth. A file that unpacks to far more would only fill the memory."""
+    """A gzip file with a limit on what it unpacks to.
+
+    Text packs to about a tenth. A file that unpacks to far more would only fill the memory.
+    """
 
     def read(self, size: int | None = -1) -> bytes:
-        return (
-            b"".join(iter(partial(self.read1, 1 << 20), b""))
-            if size is None or size < 0
-            else super().read(size)
-        )
+        if size is not None and size >= 0:
+            return super().read(size)
+        blocks = []
+        while block := self.read1(1 << 20):
+            blocks.append(block)
+        return b"".join(blocks)
 
     def read1(self, size: int = -1) -> bytes:
         if self.myfileobj and self.tell() > max(8_000_000, MAX_GZIP_RATIO * self.myfileobj.tell()):
@@ -56,17 +60,16 @@ def open_text(path: Path) -> Iterator[IO[str]]:
 
 
 def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
-    """The text in blocks of whole lines, each with the number of its first line and without its last line break."""
+    """Yield blocks of whole lines, each with the number of its first line and without its last line break."""
     number = 1
     with open_text(path) as file:
         while block := file.read(_BLOCK_CHARS):
-            block += (rest := file.readline(MAX_LINE_CHARS))
-            block = block.removesuffix("\n")
-            if len(rest) == MAX_LINE_CHARS:
+            rest_of_line = file.readline(MAX_LINE_CHARS)
+            block = (block + rest_of_line).removesuffix("\n")
+            if len(rest_of_line) == MAX_LINE_CHARS:
                 cause = f"the line is longer than the limit of {MAX_LINE_CHARS:,} characters"
-                raise RankgateError(
-                    cause, "Put one record on each line.", path=path, line=number + block.count("\n")
-                )
+                line = number + block.count("\n")
+                raise RankgateError(cause, "Put one record on each line.", path=path, line=line)
             yield number, block
             number += block.count("\n") + 1
 
@@ -77,30 +80,34 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def read_json_lines(path: Path, text: str | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
-    remedy = "Each line must be one JSON object (JSON Lines)."
-    for number, line in (
-        read_lines(path) if text is None else enumerate(text.removeprefix("\ufeff").split("\n"), 1)
-    ):
+    """Yield each object with its line's number. If `text` is given, it stands in for the file's content."""
+    lines = read_lines(path) if text is None else enumerate(text.removeprefix("\ufeff").split("\n"), 1)
+    for number, line in lines:
         if not line or line.isspace():
             continue
         try:
             row = json.loads(line)
         except (ValueError, RecursionError) as error:
-            why = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-            if line.strip() == "[":
-                why, remedy = (
-                    "an array over several lines",
-                    "Put one object on each line, or name the file .json.",
-                )
-            if line.startswith("version https://git-lfs"):
-                cause = "this is a Git LFS pointer, not the file itself"
-                raise RankgateError(cause, "Fetch it with `git lfs pull`.", path=path) from None
-            if line.startswith("<<<<<<<"):
-                why, remedy = "a merge conflict", "Resolve the conflict."
-            raise RankgateError(f"invalid JSON ({why})", remedy, path=path, line=number) from None
+            raise _invalid_json_error(error, line, path, number) from None
         if not isinstance(row, dict):
-            raise RankgateError("the line is not a JSON object", remedy, path=path, line=number)
+            raise RankgateError("the line is not a JSON object", _ONE_OBJECT_PER_LINE, path=path, line=number)
         yield number, row
+
+
+def _invalid_json_error(error: Exception, line: str, path: Path, number: int) -> RankgateError:
+    if line.startswith("version https://git-lfs"):
+        cause = "this is a Git LFS pointer, not the file itself"
+        return RankgateError(cause, "Fetch it with `git lfs pull`.", path=path)
+    if line.startswith("<<<<<<<"):
+        why = "a merge conflict"
+        remedy = "Resolve the conflict."
+    elif line.strip() == "[":
+        why = "an array over several lines"
+        remedy = "Put one object on each line, or name the file .json."
+    else:
+        why = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else str(error)
+        remedy = _ONE_OBJECT_PER_LINE
+    return RankgateError(f"invalid JSON ({why})", remedy, path=path, line=number)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -129,7 +136,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def digest_texts(texts: Iterable[str]) -> str:
-    """A hash of a sequence of texts, which also covers where each one ends."""
+    """Return a hash of a sequence of texts, which also covers where each one ends."""
     hasher = hashlib.sha256()
     for text in texts:
         data = text.encode("utf-8", "surrogatepass")
@@ -139,10 +146,10 @@ def digest_texts(texts: Iterable[str]) -> str:
 
 
 def digest(value: object) -> str:
-    """A hash of plain data."""
+    """Return a hash of plain data."""
     return digest_texts([json.dumps(value, sort_keys=True)])
 
 
 def short_hash(text: str) -> str:
-    """A hash of a name or a label, to which letter case and white space make no difference."""
+    """Return a hash of a name or a label, to which letter case and white space make no difference."""
     return digest_texts([" ".join(text.casefold().split())])[:6]

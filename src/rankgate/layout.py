@@ -13,13 +13,16 @@ BUILT_IN = "fixtures/builtin"
 
 
 def find_suite(start: Path) -> Path | None:
-    """The root of the suite that holds `start`, a file or folder."""
+    """Return the root of the suite that holds `start`, a file or folder."""
     start = start.resolve()
-    return next((folder for folder in (start, *start.parents) if (folder / SUITE_FILE).is_file()), None)
+    for folder in (start, *start.parents):
+        if (folder / SUITE_FILE).is_file():
+            return folder
+    return None
 
 
 def relative(path: os.PathLike[str]) -> str:
-    """A path as the user would type it from here."""
+    """Return a path as the user would type it from here."""
     try:
         return os.path.relpath(path)
     except ValueError:  # On another drive.
@@ -31,13 +34,14 @@ def pytest_command(root: Path, *arguments: str) -> str:
 
 
 def rankgate_command(root: Path, *arguments: str) -> str:
-    return shlex.join(
-        ["rankgate", *arguments, *([] if relative(root) == "." else ["--suite", relative(root)])]
-    )
+    command = ["rankgate", *arguments]
+    if relative(root) != ".":
+        command += ["--suite", relative(root)]
+    return shlex.join(command)
 
 
 def starter_suite() -> Path:
-    """The suite that `init` copies: inside the wheel, or the repository itself in a source checkout."""
+    """Return the suite that `init` copies: inside the wheel, or the repository itself in a source checkout."""
     package = Path(__file__).parent
     return package / "starter" if (package / "starter").is_dir() else package.parents[1]
 
@@ -49,8 +53,13 @@ class Home:
     folders: tuple[Path, ...]
 
     def find(self, name: str) -> Path | None:
-        paths = (folder / Path(name).expanduser() for folder in self.folders)
-        return next((path for path in paths if path.exists()), None)
+        for folder in self.folders:
+            path = folder / Path(name).expanduser()
+            if path.exists():
+                return path
+        return None
 
     def also(self, folders: Sequence[str]) -> Home:
-        return Home((*self.folders, *((self.folders[0] / folder).resolve() for folder in folders)))
+        """Return this home with more folders, which are given relative to the suite."""
+        more = [(self.folders[0] / folder).resolve() for folder in folders]
+        return Home((*self.folders, *more))

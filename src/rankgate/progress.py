@@ -28,35 +28,43 @@ class Progress:
 
     @contextmanager
     def task(self, title: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
-        """Yields a function to call with each amount of work done."""
+        """Yield a function to call with each amount of work done."""
         if self._stream and self._stream.isatty():
-            from rich import progress
-            from rich.console import Console
+            with self._bar(title, total) as advance:
+                yield advance
+        else:
+            yield self._log_lines(title, total, unit)
 
-            with progress.Progress(
-                progress.TextColumn("{task.description}", markup=False),
-                progress.BarColumn(),
-                progress.MofNCompleteColumn(),
-                progress.TimeRemainingColumn(),
-                console=Console(file=self._stream),
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-                speed_estimate_period=600,
-            ) as bar:
-                task = bar.add_task(printable(title), total=total)
-                yield lambda amount: bar.advance(task, amount)
-            return
+    @contextmanager
+    def _bar(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        from rich import progress
+        from rich.console import Console
 
-        started = printed = time.monotonic()
+        with progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            console=Console(file=self._stream),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            speed_estimate_period=600,
+        ) as bar:
+            task = bar.add_task(printable(title), total=total)
+            yield lambda amount: bar.advance(task, amount)
+
+    def _log_lines(self, title: str, total: int, unit: str) -> Callable[[int], None]:
+        started = last_printed = time.monotonic()
         done = 0
 
         def advance(amount: int) -> None:
-            nonlocal done, printed
-            done, now = done + amount, time.monotonic()
-            if now - printed >= _SECONDS_BETWEEN_LINES and 0 < done < total:
+            nonlocal done, last_printed
+            done += amount
+            now = time.monotonic()
+            if now - last_printed >= _SECONDS_BETWEEN_LINES and 0 < done < total:
                 left = timedelta(seconds=round((now - started) * (total - done) / done))
                 self.say(f"{title}: {done:,} of {total:,} {unit}, {left} left")
-                printed = now
+                last_printed = now
 
-        yield advance
+        return advance

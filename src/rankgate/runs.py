@@ -27,6 +27,7 @@ class Ranking(NamedTuple):
 
     @classmethod
     def as_listed(cls, ids: Sequence[str]) -> Ranking:
+        """Return the ids in this order, with scores that count down to 1."""
         return cls(ids, [float(score) for score in range(len(ids), 0, -1)])
 
     @property
@@ -38,11 +39,11 @@ Run: TypeAlias = dict[str, Ranking]
 
 
 def best_first(scores: Sequence[float]) -> list[int]:
-    """Positions from the highest score down; ties keep their order."""
+    """Return the positions from the highest score down; ties keep their order."""
     return sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
 
 
 def is_all_tied(run: Run) -> bool:
-    """Whether the scores order nothing: the run's metrics are then just the first stage's."""
+    """Return whether the scores order nothing: the run's metrics are then just the first stage's."""
     lists = [ranking.scores for ranking in run.values() if len(ranking.scores) > 1]
     return bool(lists) and all(scores[0] == scores[-1] for scores in lists)
