@@ -32,16 +32,21 @@ class Child:
         )
         assert self._process.stdin
         assert self._process.stdout
-        self.questions, self.answers = self._process.stdin, self._process.stdout
+        self.questions = self._process.stdin
+        self.answers = self._process.stdout
         self.timed_out = False
-        self._deadline, self._echo, self._shown = math.inf, False, 0
-        self._killed, self._reading = Event(), Lock()
+        self._deadline = math.inf
+        self._echo = False
+        self._log_position = 0
+        self._log_lock = Lock()
+        self._killed = Event()
         Thread(target=self._watch, daemon=True).start()
 
     @contextmanager
     def waiting(self, seconds: float = math.inf, *, echo: bool = False) -> Iterator[None]:
-        """For one question and its answer. If the child ends or runs out of time, `answers` ends."""
-        self._deadline, self._echo = time.monotonic() + seconds, echo
+        """Wrap one question and its answer. If the child ends or runs out of time, `answers` ends."""
+        self._deadline = time.monotonic() + seconds
+        self._echo = echo
         try:
             yield
         except (EOFError, BrokenPipeError):
@@ -52,10 +57,11 @@ class Child:
             raise
         finally:
             self._pass_on_output()
-            self._deadline, self._echo = math.inf, False
+            self._deadline = math.inf
+            self._echo = False
 
     def end(self, patience: float = 0) -> None:
-        """Kills the child, unless it ends by itself in this many seconds, and all that it has started."""
+        """Kill the child, unless it ends by itself in this many seconds, and all that it has started."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(patience)
         if not self._killed.is_set():
@@ -79,23 +85,35 @@ class Child:
     @property
     def ending(self) -> str:
         """How the child ended, to go after its name."""
-        if (status := self._process.wait()) >= 0:
+        status = self._process.wait()
+        if status >= 0:
             return f"ended with status {status}"
-        return f"was killed by {next((each.name for each in signal.Signals if each == -status), 'a signal')}"
+        try:
+            return f"was killed by {signal.Signals(-status).name}"
+        except ValueError:
+            return "was killed by a signal"
 
     def last_words(self) -> str:
-        with self._reading:
-            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
-            return "\n".join(self._log.read().decode(errors="replace").splitlines()[-3:])
+        """Return the last lines that the child printed."""
+        with self._log_lock:
+            size = self._log.seek(0, os.SEEK_END)
+            self._log.seek(max(0, size - 2000))
+            lines = self._log.read().decode(errors="replace").splitlines()
+            return "\n".join(lines[-3:])
 
     def _pass_on_output(self) -> None:
-        with self._reading:
-            if not self._log.closed and (size := os.fstat(self._log.fileno()).st_size) > self._shown:
-                if self._echo:
-                    self._log.seek(self._shown)
-                    sys.stderr.write(self._log.read(size - self._shown).decode(errors="replace"))
-                    sys.stderr.flush()
-                self._shown = size
+        """Write what the child has printed since last time to standard error, or skip it if `echo` is off."""
+        with self._log_lock:
+            if self._log.closed:
+                return
+            size = os.fstat(self._log.fileno()).st_size
+            if size <= self._log_position:
+                return
+            if self._echo:
+                self._log.seek(self._log_position)
+                sys.stderr.write(self._log.read(size - self._log_position).decode(errors="replace"))
+                sys.stderr.flush()
+            self._log_position = size
 
     def _watch(self) -> None:
         while not self._killed.wait(_LOOK_EVERY_SECONDS):
@@ -108,26 +126,31 @@ class Child:
 
 
 def take_over_pipes() -> tuple[IO[bytes], IO[bytes]]:
-    """The child's side: its questions and answers, moved to where nothing that it prints or reads disturbs them."""
-    pipes, nowhere = (os.dup(0), os.dup(1)), os.open(os.devnull, os.O_RDWR)
+    """In the child, return its questions and answers, moved to where nothing it prints or reads disturbs them."""
+    questions = os.dup(0)
+    answers = os.dup(1)
+    nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(2, 1)
+
+    def disconnect_fork() -> None:
+        os.dup2(nowhere, questions, inheritable=False)
+        os.dup2(nowhere, answers, inheritable=False)
+
     if hasattr(os, "fork"):
-        os.register_at_fork(
-            after_in_child=lambda: [os.dup2(nowhere, pipe, inheritable=False) for pipe in pipes]
-        )
-        Thread(target=_follow, args=(os.getppid(),), daemon=True).start()
-    return os.fdopen(pipes[0], "rb"), os.fdopen(pipes[1], "wb")
+        os.register_at_fork(after_in_child=disconnect_fork)
+        Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
+    return os.fdopen(questions, "rb"), os.fdopen(answers, "wb")
 
 
 def end_group() -> None:
-    """Ends this child and all that it has started, when its parent is no longer there to."""
+    """End this child and all that it has started, when its parent is no longer there to."""
     if hasattr(os, "killpg") and os.getpgrp() == os.getpid():
         os.killpg(0, signal.SIGKILL)
     os._exit(1)
 
 
-def _follow(parent: int) -> None:
+def _end_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(1)
     end_group()

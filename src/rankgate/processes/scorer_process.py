@@ -30,15 +30,18 @@ class Place:
 
 class ScorerProcess:
     def __init__(self, name: str, child: Child) -> None:
-        self.name, self._child = name, child
+        self.name = name
+        self._child = child
 
     def ask(self, method: str, **arguments: Any) -> Any:
+        """Call a method of the server in the scorer's process, and return its result."""
         child = self._child
         try:
             with child.waiting():
                 child.questions.write(json.dumps([method, arguments], default=str).encode() + b"\n")
                 child.questions.flush()
-                if not (line := child.answers.readline()).endswith(b"\n"):
+                line = child.answers.readline()
+                if not line.endswith(b"\n"):
                     raise EOFError
         except (EOFError, BrokenPipeError):
             if child.ending.endswith("SIGALRM"):
@@ -58,22 +61,30 @@ class ScorerProcess:
 
 @contextmanager
 def start(scorer: Mapping[str, Any], requests: Sequence[Request], place: Place) -> Iterator[ScorerProcess]:
-    """A process for the scorer with this description."""
-    command = [place.python, "-P", scorer_main.__file__, *map(str, place.redirect or ())]
-    # Relative entries would mean something else in the process's own folder.
-    paths = [
-        str(Path(entry).resolve()) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry
-    ]
-    # Idle threads that spin would take cores from the scorer whose turn it is, and make a busy machine far noisier.
-    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+    """Start a process for the scorer with this description, and end it afterwards."""
+    command = [place.python, "-P", scorer_main.__file__]
+    if place.redirect:
+        command += map(str, place.redirect)
+    environment = _environment()
     try:
         child = Child(command, cwd=place.folder, env=environment)
     except OSError as error:
-        raise RankgateError(
-            f"cannot be run ({error.strerror})", "Check the path.", path=place.python
-        ) from None
+        cause = f"cannot be run ({error.strerror})"
+        raise RankgateError(cause, "Check the path.", path=place.python) from None
     with closing(child):
-        worker = ScorerProcess(f"{scorer['name']}{place.label}", child)
-        if "describe" in (worker.ask("open", **scorer, requests=requests) or ()):
-            worker.ask("describe", fields=[list(map(fields_of, each.docs)) for each in requests])
-        yield worker
+        process = ScorerProcess(f"{scorer['name']}{place.label}", child)
+        newer_methods = process.ask("open", **scorer, requests=requests) or ()
+        if "describe" in newer_methods:
+            fields = []
+            for request in requests:
+                fields.append([fields_of(doc) for doc in request.docs])
+            process.ask("describe", fields=fields)
+        yield process
+
+
+def _environment() -> dict[str, str]:
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    # Relative entries would mean something else in the process's own folder.
+    paths = [str(Path(entry).resolve()) for entry in entries if entry]
+    # Idle threads that spin would take cores from the scorer whose turn it is, and make a busy machine far noisier.
+    return {"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONPATH": os.pathsep.join(paths)}

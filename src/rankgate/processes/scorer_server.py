@@ -28,25 +28,29 @@ from rankgate.words import some
 
 
 class _Server:
+    """Each public method is a message that the other side may send."""
+
     def __init__(self, leaks: Callable[[], list[str]]) -> None:
         self._leaks = leaks
 
     def open(
         self, name: str, settings: dict[str, Any], home: list[str], requests: list[list[Any]]
     ) -> list[str]:
-        """Returns the messages that it knows and the first release did not."""
+        """Build the scorer. Return the messages that this server knows and the first release did not."""
         with running("own process"):
             scorer = build(name, settings, Home(tuple(map(Path, home)))).live
         assert scorer
-        self._scorer, self._requests = scorer, [Request(*request) for request in requests]
+        self._scorer = scorer
+        self._requests = [Request(*request) for request in requests]
         return ["describe"]
 
     def describe(self, fields: list[list[list[Any]]]) -> None:
-        """Gives each request's documents their ids and metadata."""
-        self._requests = [
-            request._replace(docs=[Doc.of(doc, *each) for doc, each in zip(request.docs, row, strict=True)])
-            for request, row in zip(self._requests, fields, strict=True)
-        ]
+        """Give each request's documents their ids and metadata."""
+        described = []
+        for request, row in zip(self._requests, fields, strict=True):
+            docs = [Doc.of(doc, *doc_fields) for doc, doc_fields in zip(request.docs, row, strict=True)]
+            described.append(request._replace(docs=docs))
+        self._requests = described
 
     def load(self) -> dict[str, Any]:
         started = time.perf_counter()
@@ -68,22 +72,28 @@ class _Server:
         cached = self._scorer.is_told_apart_by_its_key(dependencies)
         results = Runner(self._scorer, Cache(Path(cache)), Progress(), cached=cached).score(self._requests)
         # Neither exists in the first release, which expects bare lists.
-        whole = not self._scorer.takes_candidates or self._scorer.settings.min_score is not None
-        return [result.as_message() if whole else spelled(result.scores) for result in results]
+        if not self._scorer.takes_candidates or self._scorer.settings.min_score is not None:
+            return [result.as_message() for result in results]
+        return [spelled(result.scores) for result in results]
 
     def inspect(self) -> dict[str, Any]:
-        """Called after scoring, when lazy imports have happened too."""
+        """Return the peak memory and the device. Called after scoring, when lazy imports have happened too."""
         if leaks := self._leaks():
             cause = f"the base commit's scorer loaded code from the working tree: {some(leaks)}"
             raise RankgateError(cause, LEAK)
         cuda = _cuda()
-        host, device = _peak_bytes(), cuda.max_memory_allocated() if cuda else 0
-        return {"peak_memory_mb": host and (host + device) / 1e6, "device": cuda and cuda.get_device_name()}
+        host_bytes = _peak_bytes()
+        device_bytes = cuda.max_memory_allocated() if cuda else 0
+        return {
+            "peak_memory_mb": (host_bytes + device_bytes) / 1e6 if host_bytes else host_bytes,
+            "device": cuda.get_device_name() if cuda else None,
+        }
 
 
 def serve(leaks: Callable[[], list[str]]) -> None:
     questions, answers = take_over_pipes()
-    server, ours = _Server(leaks), os.getpid()
+    server = _Server(leaks)
+    server_pid = os.getpid()
     for line in questions:
         method, arguments = json.loads(line)
         try:
@@ -91,7 +101,7 @@ def serve(leaks: Callable[[], list[str]]) -> None:
         except RankgateError as error:
             where = f"{error.path}: " if error.path else ""
             reply = {"error": [where + error.cause, error.remedy, error.detail]}
-        if os.getpid() != ours:  # A fork that returned instead of exiting.
+        if os.getpid() != server_pid:  # A fork that returned instead of exiting.
             os._exit(0)
         answers.write(json.dumps(reply, default=str).encode() + b"\n")
         answers.flush()
@@ -99,15 +109,18 @@ def serve(leaks: Callable[[], list[str]]) -> None:
 
 
 def _cuda() -> Any:
+    """Return `torch.cuda` if the scorer has used it, or else None."""
     torch = sys.modules.get("torch")
     return torch.cuda if torch and torch.cuda.is_initialized() else None
 
 
 def _synchronise() -> None:
-    """A GPU works on after a call returns."""
-    if cuda := _cuda():
+    """Wait for the GPU, which works on after a call returns."""
+    cuda = _cuda()
+    torch = sys.modules.get("torch")
+    if cuda:
         cuda.synchronize()
-    elif (torch := sys.modules.get("torch")) and torch.backends.mps.is_available():
+    elif torch and torch.backends.mps.is_available():
         torch.mps.synchronize()
 
 

@@ -38,13 +38,16 @@ _mode: ContextVar[Mode | None] = ContextVar("mode", default=None)
 
 
 def current_mode() -> Mode:
+    mode = _mode.get()
+    if mode:
+        return mode
     debugging = os.environ.get("RANKGATE_IN_PLACE", "").lower() not in ("", "0", "false")
-    return _mode.get() or ("in place" if debugging else "worker")
+    return "in place" if debugging else "worker"
 
 
 @contextmanager
 def running(mode: Mode) -> Iterator[None]:
-    """Decides where code will run, for the scorers that are built inside this block."""
+    """Decide where code will run, for the scorers that are built inside this block."""
     token = _mode.set(mode)
     try:
         yield
@@ -58,7 +61,7 @@ def stand_in(checkout: Path, tree: Path) -> None:
 
 
 def show_output(allowed: bool) -> None:
-    """Whether what workers print or log reaches standard error. It may quote the data, so at first it does not."""
+    """Set whether what workers print or log reaches standard error. It may quote the data, so it starts off."""
     UserCodeWorker.show_output = allowed
 
 
@@ -69,11 +72,12 @@ class UserCode(CodeReference):
         self, reference: str, home: Home, timeout: float | None = None, mode: Mode | None = None
     ) -> None:
         super().__init__(reference, home)
-        self._timeout, self._mode = timeout or TIMEOUT, mode or current_mode()
+        self._timeout = timeout or TIMEOUT
+        self._mode = mode or current_mode()
         self.loaded = Loaded(callable=False)
 
     def load(self, role: Role = "", args: Mapping[str, Any] | None = None) -> Any:
-        """A function to pass to `call`, or the attribute's value if it cannot be called.
+        """Return a function to pass to `call`, or the attribute's value if it cannot be called.
 
         In a role, a class or a factory is built with `args`, and an object stands for the method that suits the
         role. Anything else gets `args` with each call.
@@ -83,31 +87,32 @@ class UserCode(CodeReference):
         return self._host.call if self.loaded.callable else self.loaded.value
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Raises UserCodeError if it fails. A list that it edits in place is edited here too."""
+        """Call the function, and raise UserCodeError if it fails. A list that it edits in place is edited here too."""
         with self._alarm(self._timeout):
             return function(*arguments)
 
     def call_each(
         self, calls: Sequence[tuple[Any, ...]], concurrency: int | None = None
     ) -> Generator[Answer]:
-        """Calls what was loaded with each of these arguments. The time limit is for each call."""
+        """Call what was loaded with each of these arguments. The time limit is for each call."""
         with closing(self._host.call_each(calls, concurrency)) as answers:
             while True:
                 with self._alarm(self._timeout):
-                    if not (answer := next(answers, None)):
-                        return
+                    answer = next(answers, None)
+                if answer is None:
+                    return
                 yield answer
 
     def newly_opened(self) -> list[Path]:
-        """The files and folders that it has read since this was last asked. Only a worker is watched."""
+        """Return the files and folders that it has read since this was last asked. Only a worker is watched."""
         return self._host.notes.newly_read() if isinstance(self._host, UserCodeWorker) else []
 
     def variables_read(self) -> set[str]:
-        """The environment variables that it has asked for by name, up to the last call of `newly_opened`."""
+        """Return the environment variables that it has asked for by name, up to the last call of `newly_opened`."""
         return self._host.notes.variables if isinstance(self._host, UserCodeWorker) else set()
 
     def imported_modules(self) -> set[str]:
-        """The top-level modules that its import statements name, or that it has loaded, but for its own."""
+        """Return the top-level modules that its import statements name, or that it has loaded, but for its own."""
         loaded = self._host.loaded_modules() if self.loaded.callable else set()
         own = {path.stem for path in self.sources.values()}
         return (self.named_modules | loaded) - own - sys.stdlib_module_names
@@ -115,13 +120,17 @@ class UserCode(CodeReference):
     @cached_property
     def _host(self) -> Host | UserCodeWorker:
         reference = CodeReference(f"{self.module}:{self.attribute}", self.home)
-        _ = reference.file
-        apart = self._mode == "worker" or UserCodeWorker.redirect_for(self.home)
-        return UserCodeWorker(reference, self._timeout) if apart else Host(reference)
+        _ = reference.file  # Raises here if there is no such file.
+        if self._mode == "worker" or UserCodeWorker.redirect_for(self.home):
+            return UserCodeWorker(reference, self._timeout)
+        return Host(reference)
 
     @contextmanager
     def _alarm(self, seconds: float) -> Iterator[None]:
-        """With no handler the signal ends the process, even inside compiled code, and costs a timed call nothing."""
+        """Limit the block's time, if the code has a process of its own.
+
+        With no handler the signal ends the process, even inside compiled code, and costs a timed call nothing.
+        """
         if self._mode != "own process" or not hasattr(signal, "setitimer"):
             yield
             return

@@ -18,8 +18,8 @@ from rankgate.errors import RankgateError
 
 Role: TypeAlias = Literal["", "scorer", "pipeline"]
 
-_QUERY = ("query", "question", "text", "q", "query_str", "prompt", "input")
-_PLACE = "rankgate_position"
+_QUERY_NAMES = ("query", "question", "text", "q", "query_str", "prompt", "input")
+_POSITION_KEY = "rankgate_position"
 _METHODS = {"scorer": ("score",), "pipeline": ("__call__", "retrieve", "invoke", "search")}
 
 
@@ -30,21 +30,29 @@ class Adapted(NamedTuple):
 
 
 def is_factory(target: Any, args: Mapping[str, Any]) -> bool:
-    """A class, or a function that needs nothing but `args` and does not start with a query."""
+    """Return whether it is a class, or a function that needs nothing but `args` and does not start with a query."""
     if isinstance(target, type):
         return True
     if not inspect.isroutine(target) and not isinstance(target, partial):
         return False
     try:
-        (signature := inspect.signature(target)).bind(**args)
+        signature = inspect.signature(target)
+        signature.bind(**args)
     except (TypeError, ValueError):
         return False
-    first = next(iter(signature.parameters.values()), None)
-    return not first or not (first.kind is first.VAR_POSITIONAL or first.name in set(_QUERY) - set(args))
+    parameters = list(signature.parameters.values())
+    if not parameters:
+        return True
+    first = parameters[0]
+    takes_a_query = first.name in _QUERY_NAMES and first.name not in args
+    return not takes_a_query and first.kind is not first.VAR_POSITIONAL
 
 
 def takes_two(function: Callable[..., Any]) -> bool:
-    """A framework's retriever has none, though LangChain's takes a `config` in that place."""
+    """Return whether the function takes a second argument after the query.
+
+    A framework's retriever has none, though LangChain's takes a `config` in that place.
+    """
     try:
         return "config" not in inspect.signature(function).bind_partial("", 1).arguments
     except TypeError:
@@ -54,29 +62,45 @@ def takes_two(function: Callable[..., Any]) -> bool:
 
 
 def adapt(role: Role, target: Any, args: Mapping[str, Any]) -> Adapted | None:
-    """The function that stands for an object in this role. None if there is nothing to call."""
+    """Return the function that stands for an object in this role, or None if there is nothing to call."""
     if role == "scorer" and not callable(getattr(target, "score", None)):
         for method, rerank in _RERANKERS.items():
             if hasattr(target, method):
-                return Adapted(partial(_scores, partial(rerank, target, args)), listwise=True)
+                bound_rerank = partial(rerank, target, args)
+                return Adapted(partial(_scores, bound_rerank), listwise=True)
     if role == "pipeline":
         if hasattr(target, "add_component") and hasattr(target, "graph"):
             return Adapted(_haystack_pipeline(target, args))
         if hasattr(target, "__haystack_input__"):
             _warm_up(target)
             return Adapted(lambda query: target.run(query=query, **args)["documents"])
-    methods = (getattr(target, name, None) for name in _METHODS.get(role, ()))
-    function = target if inspect.isroutine(target) else next(filter(callable, methods), target)
+    function = _method_for(role, target)
     return Adapted(partial(function, **args)) if callable(function) else None
 
 
+def _method_for(role: Role, target: Any) -> Any:
+    """Return the object's method that suits the role, or else the target itself."""
+    if inspect.isroutine(target):
+        return target
+    for name in _METHODS.get(role, ()):
+        method = getattr(target, name, None)
+        if callable(method):
+            return method
+    return target
+
+
 def _haystack_pipeline(pipeline: Any, args: Mapping[str, Any]) -> Callable[[str], Any]:
-    """The query goes to each open input for one. The passages are the last `documents` that a component gives."""
-    from_graph = import_module("networkx").descendants
-    givers = {name for name, node in pipeline.graph.nodes(data=True) if "documents" in node["output_sockets"]}
-    last = [name for name in sorted(givers) if not givers & from_graph(pipeline.graph, name)]
-    asked = {name: [each for each in inputs if each in _QUERY] for name, inputs in pipeline.inputs().items()}
-    if len(last) != 1 or not any(asked.values()):
+    """Return a function that runs the pipeline.
+
+    The query goes to each open input for one. The passages are the last `documents` that a component gives.
+    """
+    last = _last_components_with_documents(pipeline.graph)
+    query_inputs = {}
+    for component, inputs in pipeline.inputs().items():
+        names = [name for name in inputs if name in _QUERY_NAMES]
+        if names:
+            query_inputs[component] = names
+    if len(last) != 1 or not query_inputs:
         raise RankgateError(
             "this Haystack pipeline needs an input named query or text, and one last component with documents",
             "Name a function that runs it and returns the documents.",
@@ -84,11 +108,20 @@ def _haystack_pipeline(pipeline: Any, args: Mapping[str, Any]) -> Callable[[str]
     _warm_up(pipeline)
 
     def search(query: str) -> Any:
-        data = {name: dict.fromkeys(inputs, query) for name, inputs in asked.items() if inputs}
-        data |= {name: {**data.get(name, {}), **more} for name, more in args.items()}
-        return pipeline.run(data, include_outputs_from=set(last))[last[0]]["documents"]
+        data = {component: dict.fromkeys(names, query) for component, names in query_inputs.items()}
+        for component, inputs in args.items():
+            data[component] = {**data.get(component, {}), **inputs}
+        outputs = pipeline.run(data, include_outputs_from=set(last))
+        return outputs[last[0]]["documents"]
 
     return search
+
+
+def _last_components_with_documents(graph: Any) -> list[str]:
+    """Return the components that give documents, and lead to no other that does."""
+    descendants = import_module("networkx").descendants
+    with_documents = {name for name, node in graph.nodes(data=True) if "documents" in node["output_sockets"]}
+    return [name for name in sorted(with_documents) if with_documents.isdisjoint(descendants(graph, name))]
 
 
 def _warm_up(target: Any) -> None:
@@ -96,53 +129,51 @@ def _warm_up(target: Any) -> None:
         target.warm_up()
 
 
-class _Kept(NamedTuple):
+class _Reranked(NamedTuple):
+    """A passage that a framework's reranker returned."""
+
     position: int | None
+    """Among those that it was given. None if it dropped the metadata that says so."""
     text: str
     score: Any
 
 
 def _fields(docs: Sequence[str]) -> Iterable[tuple[str, str, dict[str, Any]]]:
-    """Each passage's text, id and metadata. The metadata says its position, since a reranker may copy it."""
-    for place, doc in enumerate(docs):
-        yield (
-            str(doc),
-            getattr(doc, "id", None) or str(place),
-            {**getattr(doc, "metadata", {}), _PLACE: place},
-        )
+    """Yield each passage's text, id and metadata. The metadata says its position, since a reranker may copy it."""
+    for position, doc in enumerate(docs):
+        name = getattr(doc, "id", None) or str(position)
+        metadata = {**getattr(doc, "metadata", {}), _POSITION_KEY: position}
+        yield str(doc), name, metadata
 
 
-def _langchain(compressor: Any, args: Mapping[str, Any], query: str, docs: Sequence[str]) -> list[_Kept]:
+def _langchain(compressor: Any, args: Mapping[str, Any], query: str, docs: Sequence[str]) -> list[_Reranked]:
     document = import_module("langchain_core.documents").Document
     given = [document(text, id=name, metadata=metadata) for text, name, metadata in _fields(docs)]
+    returned = compressor.compress_documents(given, query, **args)
     return [
-        _Kept(each.metadata.get(_PLACE), each.page_content, each.metadata.get("relevance_score"))
-        for each in compressor.compress_documents(given, query, **args)
+        _Reranked(doc.metadata.get(_POSITION_KEY), doc.page_content, doc.metadata.get("relevance_score"))
+        for doc in returned
     ]
 
 
-def _llama_index(step: Any, args: Mapping[str, Any], query: str, docs: Sequence[str]) -> list[_Kept]:
+def _llama_index(step: Any, args: Mapping[str, Any], query: str, docs: Sequence[str]) -> list[_Reranked]:
     schema = import_module("llama_index.core.schema")
-    hidden = {"excluded_embed_metadata_keys": [_PLACE], "excluded_llm_metadata_keys": [_PLACE]}
+    hidden = {"excluded_embed_metadata_keys": [_POSITION_KEY], "excluded_llm_metadata_keys": [_POSITION_KEY]}
     given = [
         schema.NodeWithScore(node=schema.TextNode(text=text, id_=name, metadata=metadata, **hidden))
         for text, name, metadata in _fields(docs)
     ]
-    return [
-        _Kept(each.metadata.get(_PLACE), each.text, each.score)
-        for each in step.postprocess_nodes(given, query_str=query, **args)
-    ]
+    returned = step.postprocess_nodes(given, query_str=query, **args)
+    return [_Reranked(node.metadata.get(_POSITION_KEY), node.text, node.score) for node in returned]
 
 
-def _haystack(ranker: Any, args: Mapping[str, Any], query: str, docs: Sequence[str]) -> list[_Kept]:
+def _haystack(ranker: Any, args: Mapping[str, Any], query: str, docs: Sequence[str]) -> list[_Reranked]:
     document = import_module("haystack").Document
     given = [document(content=text, id=name, meta=metadata) for text, name, metadata in _fields(docs)]
-    asked = {"query": query} if "query" in inspect.signature(ranker.run).parameters else {}
+    query_argument = {"query": query} if "query" in inspect.signature(ranker.run).parameters else {}
     _warm_up(ranker)
-    return [
-        _Kept(each.meta.get(_PLACE), each.content, each.score)
-        for each in ranker.run(documents=given, **asked, **args)["documents"]
-    ]
+    returned = ranker.run(documents=given, **query_argument, **args)["documents"]
+    return [_Reranked(doc.meta.get(_POSITION_KEY), doc.content, doc.score) for doc in returned]
 
 
 _RERANKERS = {
@@ -150,20 +181,34 @@ _RERANKERS = {
     "postprocess_nodes": _llama_index,
     "__haystack_input__": _haystack,
 }
+"""The adapter of each framework's rerankers, by an attribute that they have."""
 
 
-def _scores(rerank: Callable[..., list[_Kept]], query: str, docs: Sequence[str]) -> list[float | None]:
-    """The order that it returns is what ships, so its own scores stand only where they give that order."""
-    places: dict[str, deque[int]] = defaultdict(deque)
-    for place, doc in enumerate(docs):
-        places[doc].append(place)
-    kept: dict[int, Any] = {}
-    for each in rerank(query, docs):
-        if each.position is None and not places[each.text]:
+def _scores(rerank: Callable[..., list[_Reranked]], query: str, docs: Sequence[str]) -> list[float | None]:
+    """Return a reranker's score for each passage, or None for one that it dropped."""
+    positions_by_text: dict[str, deque[int]] = defaultdict(deque)
+    for position, doc in enumerate(docs):
+        positions_by_text[doc].append(position)
+
+    scores: dict[int, Any] = {}  # By position, in the order returned.
+    for passage in rerank(query, docs):
+        if passage.position is not None:
+            position = passage.position
+        elif positions_by_text[passage.text]:
+            position = positions_by_text[passage.text].popleft()
+        else:
             raise ValueError("it returned a passage that it was not given; test it as part of a pipeline")
-        kept.setdefault(places[each.text].popleft() if each.position is None else each.position, each.score)
-    if not all(isinstance(score, Real) for score in kept.values()) or any(
-        (upper, -first) < (lower, -second) for (first, upper), (second, lower) in pairwise(kept.items())
-    ):
-        kept = {place: len(docs) - rank for rank, place in enumerate(kept)}
-    return [float(kept[place]) if place in kept else None for place in range(len(docs))]
+        scores.setdefault(position, passage.score)
+
+    # The order that it returns is what ships, so its own scores stand only where they give that order.
+    if not _scores_give_their_order(scores):
+        scores = {position: len(docs) - rank for rank, position in enumerate(scores)}
+    return [float(scores[position]) if position in scores else None for position in range(len(docs))]
+
+
+def _scores_give_their_order(scores: dict[int, Any]) -> bool:
+    """Return whether sorting by score, with ties by position, would leave these in the order that they have."""
+    if not all(isinstance(score, Real) for score in scores.values()):
+        return False
+    keys = [(score, -position) for position, score in scores.items()]
+    return not any(upper < lower for upper, lower in pairwise(keys))

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -26,7 +26,9 @@ class UserCodeError(Exception):
 
     def __init__(self, what: str, detail: str = "", remedy: str = "") -> None:
         super().__init__(what, detail, remedy)
-        self.what, self.detail, self.remedy = what, detail, remedy
+        self.what = what
+        self.detail = detail
+        self.remedy = remedy
 
 
 class Loaded(NamedTuple):
@@ -34,7 +36,7 @@ class Loaded(NamedTuple):
 
     callable: bool
     value: Any = None
-    """If it cannot be called."""
+    """Its value, if it cannot be called."""
     listwise: bool = False
     takes_two: bool = False
     """Whether it takes a second argument after the query: a scorer's documents, or a retriever's depth."""
@@ -44,76 +46,90 @@ Answer: TypeAlias = tuple[int, Any]
 """Which call it was, and its value or its UserCodeError."""
 
 _ASYNC_CALLS = 16
-"""At the same time, unless the user says otherwise."""
+"""How many async calls run at the same time, unless the user says otherwise."""
 
 
 class Host:
+    """Loads what a reference names, and calls it."""
+
     def __init__(self, reference: CodeReference) -> None:
         self._reference = reference
         self._function: Callable[..., Any]
         self._modules_before = set(sys.modules)
 
     def loaded_modules(self) -> set[str]:
-        """The top-level modules that have been imported since the code was first needed."""
+        """Return the top-level modules that have been imported since the code was first needed."""
         names = sys.modules.keys() - self._modules_before
         return {name for name in names if "." not in name and not name.startswith(("_", "rankgate"))}
 
     def load(self, role: Role, args: Mapping[str, Any]) -> Loaded:
         code = self._reference
         with code.active():
-            with _failing_as(
-                f"importing '{code.module}'", "Fix that, or install what it needs in this environment."
-            ):
-                module = code.import_module()
-            try:
-                target: Any = reduce(getattr, code.attribute.split("."), module)
-            except AttributeError:
-                cause = f"'{code.module}' has no attribute '{code.attribute}'"
-                raise RankgateError(cause, "Check the name after the colon.", path=code.file) from None
+            target = self._import_target()
             with _failing_as(f"building '{code.attribute}'", "Check `args` in its YAML file."):
                 if role and is_factory(target, args):
-                    target, args = self._finished(target(**args)), {}
-                if not (adapted := adapt(role, target, args)):
-                    return Loaded(False, None if role else plain(target))
+                    target = self._awaited(target(**args))
+                    args = {}
+                adapted = adapt(role, target, args)
+                if adapted is None:
+                    return Loaded(callable=False, value=None if role else plain(target))
         self._function = adapted.function
-        return Loaded(True, None, adapted.listwise, takes_two(adapted.function))
+        return Loaded(callable=True, listwise=adapted.listwise, takes_two=takes_two(adapted.function))
+
+    def _import_target(self) -> Any:
+        code = self._reference
+        remedy = "Fix that, or install what it needs in this environment."
+        with _failing_as(f"importing '{code.module}'", remedy):
+            target: Any = code.import_module()
+        try:
+            for name in code.attribute.split("."):
+                target = getattr(target, name)
+        except AttributeError:
+            cause = f"'{code.module}' has no attribute '{code.attribute}'"
+            raise RankgateError(cause, "Check the name after the colon.", path=code.file) from None
+        return target
 
     def call(self, *arguments: Any) -> Any:
-        """Runs it to the end, whether it is plain, async or a generator."""
-        with self._reference.active(), _caught():
-            return plain(self._finished(self._function(*arguments)))
+        """Run the function to its end, whether it is plain, async or a generator."""
+        with self._reference.active(), _catching_everything():
+            return plain(self._awaited(self._function(*arguments)))
 
     def call_each(self, calls: Sequence[tuple[Any, ...]], concurrency: int | None) -> Generator[Answer]:
-        """In the order in which they end. The first runs alone, since it may build an index on the way.
+        """Yield the answers in the order in which the calls end.
 
+        The first runs alone, since it may build an index on the way.
         Only code that turns out to be async runs concurrently by default.
         """
 
         def answer(position: int) -> Answer:
             nonlocal concurrency
             try:
-                with _caught():
+                with _catching_everything():
                     returned = self._function(*calls[position])
                     if not concurrency and isinstance(returned, Awaitable | AsyncIterator):
                         concurrency = _ASYNC_CALLS
-                    return position, plain(self._finished(returned))
+                    return position, plain(self._awaited(returned))
             except UserCodeError as error:
                 return position, error
 
         with self._reference.active():
-            yield from (answer(position) for position in range(len(calls))[:1])
-            if (concurrency or 1) == 1:
-                yield from (answer(position) for position in range(1, len(calls)))
+            if calls:
+                yield answer(0)
+            others = range(1, len(calls))
+            if not concurrency or concurrency == 1:
+                for position in others:
+                    yield answer(position)
                 return
             # Async code runs on the one loop all the same: each thread only waits for its call.
             pool = ThreadPoolExecutor(concurrency)
             try:
-                for done in as_completed([pool.submit(answer, each) for each in range(1, len(calls))]):
-                    yield done.result()
+                for future in as_completed([pool.submit(answer, position) for position in others]):
+                    yield future.result()
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def _finished(self, returned: Any) -> Any:
+    def _awaited(self, returned: Any) -> Any:
+        """Return the result of what async code returned, and anything else as it is."""
         if not isinstance(returned, Awaitable | AsyncIterator):
             return returned
         from asyncio import run_coroutine_threadsafe
@@ -131,22 +147,22 @@ class Host:
 
 
 def describe(error: BaseException) -> str:
-    """An exception in the user's code: what it was, and the last line of theirs that it passed through."""
+    """Return what an exception in the user's code was, and the last line of theirs that it passed through."""
     if isinstance(error, UserCodeError):
-        return error.detail if error.what.startswith("raised") else f"It {error.what}. {error.detail}".strip()
-    package = str(Path(__file__).parents[2])
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<", package, sys.prefix, sys.base_prefix))
-    ]
+        if error.what.startswith("raised"):
+            return error.detail
+        return f"It {error.what}. {error.detail}".strip()
+    our_package = str(Path(__file__).parents[2])
+    not_theirs = ("<", our_package, sys.prefix, sys.base_prefix)
+    all_frames = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in all_frames if not frame.filename.startswith(not_theirs)]
     where = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
     return f"{where}{type(error).__name__}: {error}"
 
 
 @contextmanager
-def _caught() -> Iterator[None]:
-    """Not even `sys.exit` or `pytest.skip` may end the run."""
+def _catching_everything() -> Iterator[None]:
+    """Turn any failure into a UserCodeError. Not even `sys.exit` or `pytest.skip` may end the run."""
     try:
         yield
     except KeyboardInterrupt:
@@ -157,8 +173,9 @@ def _caught() -> Iterator[None]:
 
 @contextmanager
 def _failing_as(doing: str, remedy: str) -> Iterator[None]:
+    """Turn any failure into a RankgateError that says what was being done."""
     try:
-        with _caught():
+        with _catching_everything():
             yield
     except UserCodeError as error:
         if isinstance(error.__cause__, RankgateError):
@@ -168,11 +185,13 @@ def _failing_as(doing: str, remedy: str) -> Iterator[None]:
 
 
 async def _wait(returned: Awaitable[Any] | AsyncIterator[Any]) -> Any:
-    return [item async for item in returned] if isinstance(returned, AsyncIterator) else await returned
+    if isinstance(returned, AsyncIterator):
+        return [item async for item in returned]
+    return await returned
 
 
 def _keep_running(loop: AbstractEventLoop) -> None:
-    """These two stop the loop as well as their task, whose caller would then wait for ever."""
     while not loop.is_closed():
+        # These two stop the loop as well as their task, whose caller would then wait for ever.
         with suppress(SystemExit, KeyboardInterrupt):
             loop.run_forever()

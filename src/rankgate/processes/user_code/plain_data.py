@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 _AS_THEY_ARE = {str, float, int, bool, bytes, type(None)}
-_FIELDS = ("page_content", "text", "content", "id", "_id", "metadata", "meta", "source", "score")
+_TEXT_FIELDS = ("page_content", "text", "content")
+_FIELDS = (*_TEXT_FIELDS, "id", "_id", "metadata", "meta", "source", "score")
 """Where the frameworks' documents keep what a passage is made of."""
 _DEEPEST = 20
 
@@ -34,15 +35,18 @@ class Copy:
 
 
 def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """Runs a generator to its end. `within` holds the ids of the containers around the value."""
+    """Return the value as plain data, running a generator to its end.
+
+    `within` holds the ids of the containers around the value.
+    """
     if type(value) in _AS_THEY_ARE:
         return value
     if id(value) in within or len(within) > _DEEPEST:
         return _copy(type(value).__name__, "...", {})
     path = (*within, id(value))
     if isinstance(value, Mapping):
-        keys = (key if type(key) in _AS_THEY_ARE else str(plain(key, path)) for key in value)
-        return {key: plain(item, path) for key, item in zip(keys, value.values(), strict=True)}
+        items = zip(value, value.values(), strict=True)
+        return {_plain_key(key, path): plain(item, path) for key, item in items}
     if isinstance(value, list):
         return [item if type(item) in _AS_THEY_ARE else plain(item, path) for item in value]
     if isinstance(value, set | frozenset):
@@ -53,28 +57,42 @@ def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
         return plain(value.tolist(), path)
     if isinstance(value, Number) and hasattr(value, "__float__"):
         return int(value) if isinstance(value, int) else float(value)
+
+    fields = _passage_fields(value, path)
+    if isinstance(value, str):
+        text = Text(str.__str__(value))
+        vars(text).update(fields)
+        return text if fields else str(text)
+    if any(name in fields for name in _TEXT_FIELDS):
+        return _copy(type(value).__name__, "", fields)
+    if isinstance(value, tuple):
+        return tuple(plain(item, path) for item in value)
+    if isinstance(value, Iterable) and not within:
+        return plain(list(value), path)
+    return _copy(type(value).__name__, str(value), fields)
+
+
+def _plain_key(key: Any, within: tuple[int, ...]) -> Any:
+    return key if type(key) in _AS_THEY_ARE else str(plain(key, within))
+
+
+def _passage_fields(value: Any, within: tuple[int, ...]) -> dict[str, Any]:
+    """Return those of a passage's fields that the object has, as plain data."""
     fields = {}
     for name in _FIELDS:
         with suppress(Exception):
-            if not callable(field := getattr(value, name)):
-                fields[name] = plain(field, path)
+            field = getattr(value, name)
+            if not callable(field):
+                fields[name] = plain(field, within)
     if "id" not in fields and "text" in fields and hasattr(value, "node_id"):  # As LlamaIndex names it.
         fields["id"] = str(value.node_id)
-    if isinstance(value, str):
-        vars(text := Text(str.__str__(value))).update(fields)
-        return text if fields else str(text)
-    has_text = bool(fields.keys() & _FIELDS[:3])
-    if isinstance(value, tuple) and not has_text:
-        return tuple(plain(item, path) for item in value)
-    if isinstance(value, Iterable) and not within and not has_text:
-        return plain(list(value), path)
-    return _copy(type(value).__name__, "" if has_text else str(value), fields)
+    return fields
 
 
 def _copy(name: str, text: str, fields: Mapping[str, Any]) -> Copy:
-    return _named(name)(text, fields)
+    return _copy_class(name)(text, fields)
 
 
 @cache
-def _named(name: str) -> type[Copy]:
+def _copy_class(name: str) -> type[Copy]:
     return type(name, (Copy,), {})

@@ -26,6 +26,7 @@ LOADING_TIMES = 6
 """Loading may take this many times as long as a call."""
 _MOST_TIMEOUTS = 3
 _SECONDS_TO_EXIT = 2
+_RAISE_THE_TIMEOUT = "If it needs longer, raise `timeout` in its YAML file."
 
 
 class EndedError(UserCodeError):
@@ -40,14 +41,14 @@ class UserCodeWorker:
     """The checkouts of other commits, each with the working tree that it stands in for."""
 
     def __init__(self, reference: CodeReference, timeout: float) -> None:
-        self._name, self._home, self._timeout = (
-            f"{reference.module}:{reference.attribute}",
-            reference.home,
-            timeout,
-        )
-        self._loading: tuple[Role, Mapping[str, Any]] = ("", {})
+        self._name = f"{reference.module}:{reference.attribute}"
+        self._home = reference.home
+        self._timeout = timeout
+        self._load_arguments: tuple[Role, Mapping[str, Any]] = ("", {})
         self._children: list[Child] = []
-        self._turn, self._timeouts = RLock(), 0
+        """The process, if one is running. It is in a list so that the finalizer sees it without holding `self`."""
+        self._lock = RLock()
+        self._timeouts = 0
         descriptor, log = tempfile.mkstemp(prefix="rankgate-")
         os.close(descriptor)
         self.notes = Notes(Path(log))
@@ -55,64 +56,73 @@ class UserCodeWorker:
 
     @classmethod
     def redirect_for(cls, home: Home) -> tuple[Path, Path] | None:
-        """The working tree and the checkout, if the code is another commit's."""
-        folders = [folder.resolve() for folder in home.folders[:1]]
-        within = (each for each in cls.checkouts for f in folders if f.is_relative_to(each.resolve()))
-        return next(((cls.checkouts[each], each) for each in within), None)
+        """Return the working tree and the checkout, if the code is another commit's."""
+        if not home.folders:
+            return None
+        suite = home.folders[0].resolve()
+        for checkout, tree in cls.checkouts.items():
+            if suite.is_relative_to(checkout.resolve()):
+                return tree, checkout
+        return None
 
     def load(self, role: Role, args: Mapping[str, Any]) -> Loaded:
-        with self._turn:
-            self._loading = (role, args)
+        with self._lock:
+            self._load_arguments = (role, args)
             try:
-                loaded: Loaded = self._ask("load", self._loading, LOADING_TIMES * self._timeout)
+                loaded: Loaded = self._ask("load", self._load_arguments, LOADING_TIMES * self._timeout)
             except UserCodeError as error:
                 cause = f"while it was loading, '{self._name}' {error.what}"
                 raise RankgateError(cause, error.remedy, detail=error.detail) from None
             return loaded
 
     def call(self, *arguments: Any) -> Any:
-        with self._turn:
+        with self._lock:
             if not self._children:
-                self.load(*self._loading)
+                self.load(*self._load_arguments)
             # A call with no query, as for a corpus, is part of loading.
-            return self._ask("call", arguments, self._timeout * (1 if arguments else LOADING_TIMES))
+            seconds = self._timeout if arguments else LOADING_TIMES * self._timeout
+            return self._ask("call", arguments, seconds)
 
     def loaded_modules(self) -> set[str]:
-        with self._turn:
-            return set(self._ask("loaded_modules", (), self._timeout)) if self._children else set()
+        with self._lock:
+            if not self._children:
+                return set()
+            return set(self._ask("loaded_modules", (), self._timeout))
 
     def call_each(self, calls: Sequence[tuple[Any, ...]], concurrency: int | None) -> Generator[Answer]:
-        """The worker goes on while we read. If it is lost, the earliest call with no answer takes the blame."""
-        with self._turn:
+        """Yield each call's answer. The worker goes on while we read.
+
+        If the worker is lost, the earliest call with no answer takes the blame.
+        """
+        with self._lock:
             if not self._children:
-                self.load(*self._loading)
-            waiting, method = dict.fromkeys(range(len(calls))), "call_each"
+                self.load(*self._load_arguments)
+            waiting = set(range(len(calls)))
+            method = "call_each"
             try:
                 while waiting:
                     position, value = self._ask(method, (calls, concurrency), self._timeout)
-                    method = ""
-                    del waiting[position]
+                    method = ""  # The question is asked once, and has an answer for each call.
+                    waiting.remove(position)
                     yield position, value
             except UserCodeError as error:
-                yield next(iter(waiting)), error
+                yield min(waiting), error
             finally:
                 if waiting and self._children:  # Its further answers would be taken for the next question's.
                     self._children.pop().close()
 
     def _ask(self, method: str, arguments: tuple[Any, ...], seconds: float) -> Any:
-        """With no method, this only waits for a further answer to the last question."""
-        remedy = "If it needs longer, raise `timeout` in its YAML file."
+        """Call a method of the worker's host. With no method, only wait for a further answer to the last call."""
         if self._timeouts >= _MOST_TIMEOUTS:
-            raise RankgateError(
-                f"'{self._name}' was stopped after it timed out {_MOST_TIMEOUTS} times", remedy
-            )
+            cause = f"'{self._name}' was stopped after it timed out {_MOST_TIMEOUTS} times"
+            raise RankgateError(cause, _RAISE_THE_TIMEOUT)
         question = pickle.dumps((method, arguments)) if method else b""
         if not self._children:
-            command = [sys.executable, "-P", "-u", worker_main.__file__, *map(str, sys.path)]
-            redirect, environment = self.redirect_for(self._home), {worker_main.NOTES: str(self.notes.log)}
-            folder = self._home.folders[0] if redirect else None
-            self._children.append(Child(command, env=os.environ | environment, cwd=folder))
+            redirect = self.redirect_for(self._home)
+            self._children.append(self._start(in_checkout=redirect is not None))
+            # A new worker first needs to know which code is its own.
             question = pickle.dumps((self._name, self._home, redirect)) + question
+
         child = self._children[0]
         try:
             with child.waiting(seconds, echo=UserCodeWorker.show_output):
@@ -120,9 +130,10 @@ class UserCodeWorker:
                 child.questions.flush()
                 value, error, edited = pickle.load(child.answers)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            self._timeouts += child.timed_out
             if child.timed_out:
-                raise UserCodeError(f"took longer than its limit of {seconds:g} s", "", remedy) from None
+                self._timeouts += 1
+                what = f"took longer than its limit of {seconds:g} s"
+                raise UserCodeError(what, "", _RAISE_THE_TIMEOUT) from None
             remedy = "Look for a call to os._exit, a crash in compiled code, or a lack of memory."
             raise EndedError(f"lost its process, which {child.ending}", child.last_words(), remedy) from None
         finally:
@@ -134,13 +145,20 @@ class UserCodeWorker:
             raise error
         return value
 
+    def _start(self, *, in_checkout: bool) -> Child:
+        command = [sys.executable, "-P", "-u", worker_main.__file__, *map(str, sys.path)]
+        environment = os.environ | {worker_main.NOTES: str(self.notes.log)}
+        folder = self._home.folders[0] if in_checkout else None
+        return Child(command, env=environment, cwd=folder)
+
 
 def _dismiss(children: list[Child], log: Path, owner: int) -> None:
-    """Lets the worker exit as any program does, closing its files and its pools."""
-    if os.getpid() == owner:
-        for child in children:
-            with suppress(OSError):
-                child.questions.write(pickle.dumps(None))
-                child.questions.flush()
-            child.close(_SECONDS_TO_EXIT)
-        log.unlink(missing_ok=True)
+    """Let the worker exit as any program does, closing its files and its pools."""
+    if os.getpid() != owner:  # A fork, whose parent may still need the worker.
+        return
+    for child in children:
+        with suppress(OSError):
+            child.questions.write(pickle.dumps(None))
+            child.questions.flush()
+        child.close(_SECONDS_TO_EXIT)
+    log.unlink(missing_ok=True)

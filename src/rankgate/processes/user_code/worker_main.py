@@ -12,7 +12,9 @@ NOTES = "RANKGATE_WORKER_NOTES"
 
 
 def main() -> None:
-    sys.path[:], sys.argv[1:] = sys.argv[1:], []
+    # The arguments are the parent's sys.path, so nothing of ours is imported before this.
+    sys.path[:] = sys.argv[1:]
+    del sys.argv[1:]
     from rankgate.errors import RankgateError
     from rankgate.processes.child import end_group, take_over_pipes
     from rankgate.processes.user_code.host import Host, UserCodeError
@@ -22,17 +24,37 @@ def main() -> None:
 
     questions, answers = take_over_pipes()
     name, home, redirect = pickle.load(questions)
-    host, ours, check = Host(reference := CodeReference(name, home)), os.getpid(), _redirected(redirect)
+    reference = CodeReference(name, home)
+    host = Host(reference)
+    worker_pid = os.getpid()
+    leak_error = _install_redirect(redirect)
     sys.breakpointhook = _no_debugger
     start_watching(os.environ[NOTES])
 
     def reply(value: object, error: Exception | None, edited: dict[int, object]) -> None:
-        if os.getpid() != ours:  # A fork that returned instead of exiting.
+        if os.getpid() != worker_pid:  # A fork that returned instead of exiting.
             os._exit(0)
-        answers.write(pickle.dumps((value, error or check(), edited)))
+        answers.write(pickle.dumps((value, error or leak_error(), edited)))
         answers.flush()
 
-    # For good, since a pool may start a process at any time.
+    def call_and_reply(method: str, arguments: tuple[object, ...]) -> None:
+        # The parent repeats any edit that the code makes to a list in place.
+        lists = {
+            position: argument for position, argument in enumerate(arguments) if isinstance(argument, list)
+        }
+        before = {position: list(items) for position, items in lists.items()}
+        value = error = None
+        try:
+            value = getattr(host, method)(*arguments)
+        except (RankgateError, UserCodeError) as failure:
+            error = failure
+        edited = {}
+        for position, items in lists.items():
+            if not _same_items(items, before[position]):
+                edited[position] = plain(items)
+        reply(value, error, edited)
+
+    # The code's folders stay importable for good, since a pool may start a process at any time.
     with reference.active():
         try:
             while message := pickle.load(questions):
@@ -40,26 +62,19 @@ def main() -> None:
                 if method == "call_each":
                     for answer in host.call_each(*arguments):
                         reply(answer, None, {})
-                    continue
-                before = [list(each) if isinstance(each, list) else each for each in arguments]
-                try:
-                    value, error = getattr(host, method)(*arguments), None
-                except (RankgateError, UserCodeError) as failure:
-                    value, error = None, failure
-                pairs = enumerate(zip(arguments, before, strict=True))
-                changed = ((n, now) for n, (now, then) in pairs if now is not then and not _same(now, then))
-                reply(value, error, {n: plain(now) for n, now in changed})
+                else:
+                    call_and_reply(method, arguments)
         except (EOFError, BrokenPipeError):  # The parent is gone.
             os.unlink(os.environ[NOTES])  # noqa: PTH108
             end_group()
 
 
-def _same(now: list[object], then: list[object]) -> bool:
+def _same_items(now: list[object], then: list[object]) -> bool:
     return len(now) == len(then) and all(a is b for a, b in zip(now, then, strict=True))
 
 
-def _redirected(redirect: tuple[Path, Path] | None) -> Callable[[], Exception | None]:
-    """Sends imports to another commit's checkout. Returns a check that none has reached the working tree."""
+def _install_redirect(redirect: tuple[Path, Path] | None) -> Callable[[], Exception | None]:
+    """Send imports to another commit's checkout. Return a check that none has reached the working tree."""
     if not redirect:
         return lambda: None
     from rankgate.errors import RankgateError
@@ -67,14 +82,19 @@ def _redirected(redirect: tuple[Path, Path] | None) -> Callable[[], Exception | 
     from rankgate.words import some
 
     finder = Redirect(*redirect)
-    ours, seen = set(finder.leaks()), 0
+    loaded_before = set(finder.leaks())
+    modules_checked = 0
     finder.install()
 
     def check() -> Exception | None:
-        nonlocal seen
-        if seen != len(sys.modules) and (leaks := sorted(set(finder.leaks()) - ours)):
-            return RankgateError(f"the base commit loaded code from the working tree: {some(leaks)}", LEAK)
-        seen = len(sys.modules)
+        nonlocal modules_checked
+        if len(sys.modules) != modules_checked:
+            leaks = sorted(set(finder.leaks()) - loaded_before)
+            if leaks:
+                return RankgateError(
+                    f"the base commit loaded code from the working tree: {some(leaks)}", LEAK
+                )
+        modules_checked = len(sys.modules)
         return None
 
     return check
