@@ -65,21 +65,22 @@ class Labels(NamedTuple):
     """The model that made a label, by its key. The others are people's."""
 
     def each(self) -> Sequence[Label]:
+        """Return the targets, or if there are none, a label for each judged passage."""
         return self.targets or [Label(doc, grade, (doc,)) for doc, grade in self.grades.items()]
 
     def by_passage(self) -> list[object]:
-        """Plain data for a hash. Decisions store that hash, so this may not change."""
+        """Return plain data for a hash. Decisions store that hash, so this may not change."""
         return [self.grades, [label.passages for label in self.targets], self.match_all]
 
     def relevant(self, threshold: float | None = None) -> set[str]:
-        """Passages with a grade above zero, or at least `threshold`."""
+        """Return the passages with a grade above zero, or at least `threshold`."""
         if threshold is None:
             return {doc for doc, grade in self.grades.items() if grade > 0}
         return {doc for doc, grade in self.grades.items() if grade >= threshold}
 
 
 def require_shared_ids(kind: str, judged: Collection[str], found: Collection[str], path: Path) -> None:
-    """Files that have no id in common would score 0.0, which reads like a result."""
+    """Raise if two files have no id in common. They would score 0.0, which reads like a result."""
     if not any(name in found for name in judged):
         raise RankgateError(
             f"it shares no {kind} id with the labels",

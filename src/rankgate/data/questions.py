@@ -10,12 +10,13 @@ _USUAL_ENDINGS = ("", "?", ".", "!", " ?", "\u3002", "\uff1f")
 
 
 def as_asked(text: str) -> str:
+    """Return the question folded, and without its final punctuation."""
     folded = fold(text)
     return folded.rstrip(_FINAL_PUNCTUATION + " ") or folded
 
 
 def question_hash(text: str) -> str:
-    """Baselines store this, so it may not change."""
+    """Return a hash of the question. Baselines store it, so it may not change."""
     return digest_texts([as_asked(text)])[:12]
 
 

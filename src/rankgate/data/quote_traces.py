@@ -25,14 +25,18 @@ class Trace(NamedTuple):
         return cls(len(folded), sum(map(ord, folded)))
 
     def is_in(self, key: str, texts: Iterable[str]) -> bool:
-        """Whether any of the texts holds the quote that has this key, word for word."""
-        return any(self._is_in_reading(key, f"{reading}\n") for text in texts for reading in readings(text))
+        """Return whether any of the texts holds the quote that has this key, word for word."""
+        for text in texts:
+            for reading in readings(text):
+                if self._is_in_reading(key, f"{reading}\n"):
+                    return True
+        return False
 
     def _is_in_reading(self, key: str, text: str) -> bool:
         characters = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-        totals = np.concatenate([[0], np.cumsum(characters, dtype=np.int64)])
-        sums = totals[self.length :] - totals[: -self.length]
-        for start in np.flatnonzero(sums == self.checksum).tolist():
+        running_totals = np.concatenate([[0], np.cumsum(characters, dtype=np.int64)])
+        checksums = running_totals[self.length :] - running_totals[: -self.length]
+        for start in np.flatnonzero(checksums == self.checksum).tolist():
             end = start + self.length
             if quote_key(text[start:end]) == key and is_boundary(text, start) and is_boundary(text, end):
                 return True
