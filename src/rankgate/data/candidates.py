@@ -16,7 +16,7 @@ from rankgate.files import digest, digest_texts
 from rankgate.runs import Ranking, Run
 
 _MORE_SPARES = 3
-"""Beyond those needed today, so that a list still has enough when labels are added."""
+"""Spares beyond those needed today, so that a list still has enough when labels are added."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,11 @@ class CandidateList:
 
     @classmethod
     def of(cls, query: Query, found: Sequence[str], top_k: int) -> CandidateList:
-        ids, relevant = list(found[:top_k]), query.labels.relevant()
+        ids = list(found[:top_k])
+        relevant = query.labels.relevant()
+        spares = [doc for doc in found[top_k:] if doc not in relevant]
         wanted = len(relevant.intersection(ids)) + _MORE_SPARES
-        return cls(query, ids, [doc for doc in found[top_k:] if doc not in relevant][:wanted])
+        return cls(query, ids, spares[:wanted])
 
     @property
     def answerable(self) -> bool:
@@ -41,7 +43,7 @@ class CandidateList:
 class Candidates:
     lists: dict[str, CandidateList]
     passages: dict[str, str]
-    """Only those that a list names."""
+    """Only the passages that a list names."""
     sources: dict[str, str]
     corpus_size: int
     unjudged: int
@@ -67,33 +69,45 @@ class Candidates:
 
     @classmethod
     def of(cls, dataset: Dataset, lists: Iterable[CandidateList], sources: dict[str, str]) -> Candidates:
-        def holding(chosen: list[CandidateList]) -> Candidates:
-            used = {doc: dataset.passages[doc] for each in chosen for doc in each.ids + each.spares}
-            return cls(
-                {each.query.id: each for each in chosen},
-                used,
-                sources,
-                len(dataset.passages),
-                dataset.unjudged,
-                dataset.skipped_files,
-                dataset.labels_hash,
-                dataset.notes,
-                {doc: dataset.metadata[doc] for doc in used if doc in dataset.metadata},
-                slices_declared=dataset.slices_declared,
-            )
-
-        names, every = (
-            {query.id for query in dataset.unlabelled},
-            sorted(lists, key=lambda each: each.query.id),
+        unlabelled_ids = {query.id for query in dataset.unlabelled}
+        labelled = []
+        unlabelled = []
+        for candidates in sorted(lists, key=lambda candidates: candidates.query.id):
+            if candidates.query.id in unlabelled_ids:
+                unlabelled.append(candidates)
+            else:
+                labelled.append(candidates)
+        return replace(
+            cls._with_texts(dataset, labelled, sources),
+            unlabelled=cls._with_texts(dataset, unlabelled, sources) if unlabelled else None,
         )
-        without = [each for each in every if each.query.id in names]
-        labelled = holding([each for each in every if each.query.id not in names])
-        return replace(labelled, unlabelled=holding(without) if without else None)
+
+    @classmethod
+    def _with_texts(cls, dataset: Dataset, lists: list[CandidateList], sources: dict[str, str]) -> Candidates:
+        """Return these lists with the passages that they name."""
+        passages = {}
+        for candidates in lists:
+            for doc in candidates.ids + candidates.spares:
+                passages[doc] = dataset.passages[doc]
+        return cls(
+            lists={candidates.query.id: candidates for candidates in lists},
+            passages=passages,
+            sources=sources,
+            corpus_size=len(dataset.passages),
+            unjudged=dataset.unjudged,
+            skipped_files=dataset.skipped_files,
+            labels_hash=dataset.labels_hash,
+            notes=dataset.notes,
+            metadata={doc: dataset.metadata[doc] for doc in passages if doc in dataset.metadata},
+            slices_declared=dataset.slices_declared,
+        )
 
     @property
     def or_unlabelled(self) -> Candidates:
-        """For work that needs queries, but no labels."""
-        return self if self.lists else self.unlabelled or self
+        """These lists or, if there are none, the unlabelled ones: for work that needs queries, but no labels."""
+        if self.lists or self.unlabelled is None:
+            return self
+        return self.unlabelled
 
     def only(self, queries: Iterable[str]) -> Candidates:
         return replace(self, lists={name: self.lists[name] for name in sorted(queries) if name in self.lists})
@@ -105,9 +119,9 @@ class Candidates:
     @cached_property
     def _by_former_id(self) -> dict[str, str]:
         found: dict[str, str] = {}
-        for name, each in self.lists.items():
-            if name == default_id(each.query.text):
-                found |= {default_id(text): name for text in spellings(each.query.text)}
+        for name, candidates in self.lists.items():
+            if name == default_id(candidates.query.text):
+                found |= {default_id(text): name for text in spellings(candidates.query.text)}
         return found
 
     def without_slice_values(self) -> Candidates:
@@ -115,23 +129,25 @@ class Candidates:
         if self.slices_declared:
             return self
         lists = {}
-        for name, each in self.lists.items():
-            slices = [without_value(label) for label in each.query.slices]
-            lists[name] = replace(each, query=replace(each.query, slices=slices))
+        for name, candidates in self.lists.items():
+            slices = [without_value(label) for label in candidates.query.slices]
+            lists[name] = replace(candidates, query=replace(candidates.query, slices=slices))
         unlabelled = self.unlabelled and self.unlabelled.without_slice_values()
         return replace(self, lists=lists, unlabelled=unlabelled)
 
     def to_depth(self, top_k: int) -> Candidates:
-        lists = {name: CandidateList(each.query, each.ids[:top_k]) for name, each in self.lists.items()}
+        lists = {
+            name: CandidateList(candidates.query, candidates.ids[:top_k])
+            for name, candidates in self.lists.items()
+        }
         return replace(self, lists=lists)
 
     def under(self, labels: dict[str, Labels]) -> Candidates:
-        """The same lists under other labels, for the queries that have any."""
-        lists = {
-            name: replace(each, query=replace(each.query, labels=labels[name]))
-            for name, each in self.lists.items()
-            if name in labels
-        }
+        """Return the same lists under other labels, for the queries that have any."""
+        lists = {}
+        for name, candidates in self.lists.items():
+            if name in labels:
+                lists[name] = replace(candidates, query=replace(candidates.query, labels=labels[name]))
         return replace(self, lists=lists)
 
     def texts(self, ids: Iterable[str]) -> list[str]:
@@ -139,22 +155,22 @@ class Candidates:
 
     @cached_property
     def hash(self) -> str:
-        """Covers the queries, labels and passages that a decision rests on. Decisions store it."""
-        return digest({
-            name: digest_texts(
-                [each.query.text, digest([each.query.labels.by_passage(), each.ids]), *self.texts(each.ids)]
-            )[:16]
-            for name, each in self.lists.items()
-        })  # fmt: skip
+        """A hash of the queries, labels and passages that a decision rests on. Decisions store it."""
+        hashes = {}
+        for name, candidates in self.lists.items():
+            labels_and_ids = digest([candidates.query.labels.by_passage(), candidates.ids])
+            parts = [candidates.query.text, labels_and_ids, *self.texts(candidates.ids)]
+            hashes[name] = digest_texts(parts)[:16]
+        return digest(hashes)
 
     @cached_property
     def labels(self) -> dict[str, Labels]:
-        return {name: each.query.labels for name, each in self.lists.items()}
+        return {name: candidates.query.labels for name, candidates in self.lists.items()}
 
     @cached_property
     def misses(self) -> list[str]:
         """Queries that no reranker can answer, because the first stage found nothing relevant."""
-        return [name for name, each in self.lists.items() if not each.answerable]
+        return [name for name, candidates in self.lists.items() if not candidates.answerable]
 
     @cached_property
     def answerable(self) -> list[str]:
@@ -162,24 +178,24 @@ class Candidates:
 
     @cached_property
     def slices(self) -> dict[str, list[str]]:
+        """The queries in each slice, by its label."""
         members = defaultdict(list)
-        for name, each in self.lists.items():
-            for label in each.query.slices:
+        for name, candidates in self.lists.items():
+            for label in candidates.query.slices:
                 members[label].append(name)
         return dict(sorted(members.items()))
 
     @cached_property
     def floor(self) -> Run:
         """The first stage's own order."""
-        scores = [
-            float(score) for score in range(max([0, *(len(e.ids) for e in self.lists.values())]), 0, -1)
-        ]
+        longest = max((len(candidates.ids) for candidates in self.lists.values()), default=0)
+        scores = [float(score) for score in range(longest, 0, -1)]
         return {
-            name: Ranking(each.ids, scores[len(scores) - len(each.ids) :])
-            for name, each in self.lists.items()
+            name: Ranking(candidates.ids, scores[longest - len(candidates.ids) :])
+            for name, candidates in self.lists.items()
         }
 
 
 def with_unlabelled(dataset: Dataset) -> Dataset:
-    """The dataset for a first stage, which searches for every query."""
+    """Return the dataset for a first stage, which searches for every query."""
     return replace(dataset, queries=dataset.queries + dataset.unlabelled)

@@ -35,8 +35,9 @@ class DatasetSettings(Settings):
     @field_validator("columns")
     @classmethod
     def _known_roles(cls, columns: dict[str, str]) -> dict[str, str]:
+        known = [*ROLES, "unused"]
         for name in columns:
-            if role_name(name) not in (known := [*ROLES, "unused"]):
+            if role_name(name) not in known:
                 raise ValueError(f"no column can be read as '{name}'. {suggest(column_name(name), known)}")
         return columns
 
@@ -57,6 +58,7 @@ class Query:
     unmatched: list[str] = field(default_factory=list)
     """Labels that point at nothing: ids that the corpus lacks, or strings that no passage holds."""
     strings: list[str] = field(default_factory=list)
+    """The quotes among its labels that have a grade above zero."""
     pool: list[str] | None = None
     """If given, the only passages that may be candidates."""
     excluded: list[str] = field(default_factory=list)
@@ -69,7 +71,7 @@ class Query:
 @dataclass(frozen=True)
 class Dataset:
     queries: list[Query]
-    """Those with labels."""
+    """The queries that have labels."""
     passages: dict[str, str]
     sources: dict[str, str]
     """A hash of each file's parsed content, so that line ends and compression do not count as changes."""

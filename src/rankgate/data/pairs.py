@@ -17,10 +17,11 @@ from rankgate.files import digest_texts
 
 GRADES = (0, 1, 2, 3)
 _MOST_OF_IT = 0.8
+"""The share of a passage that an irrelevant quote must cover for the passage to count as judged."""
 
 
 def pair_id(query: str, passage: str) -> str:
-    """It says nothing of who ranked the passage, and changes with its text."""
+    """Return a pair's id. It says nothing of who ranked the passage, and changes with its text."""
     return "p" + digest_texts([fold(query), fold(passage)])[:13]
 
 
@@ -48,31 +49,39 @@ class Pair:
     @cached_property
     def label(self) -> Stated | None:
         """The label of exactly this passage: by its whole text, or else by its id."""
-        stated = {each.key: each for each in stated_by(self.query)}
+        stated = {label.key: label for label in stated_by(self.query)}
         return stated.get(quote_key(self.text)) or stated.get(self.doc)
 
     @property
     def by_person(self) -> float | None:
+        """A person's grade of exactly this passage."""
         return self.label.grade if self.label and not self.label.judge else None
 
     @property
     def by_model(self) -> float | None:
         """The model's grade of exactly this passage, even where a person has overridden it."""
-        if self.label and self.label.judge:
+        if self.label is None:
+            return None
+        if self.label.judge:
             return self.label.grade
-        return self.label.overrides[1] if self.label and self.label.overrides else None
+        if self.label.overrides:
+            _, grade = self.label.overrides
+            return grade
+        return None
 
     @property
     def inherited(self) -> float:
         """The grade that it has from models' labels of other chunks."""
         labels = self.query.labels
-        return max(
-            (t.grade for t in labels.targets if t.key in labels.judges and self.doc in t.passages), default=0
-        )
+        by_models = [target for target in labels.targets if target.key in labels.judges]
+        return max((target.grade for target in by_models if self.doc in target.passages), default=0)
 
     @property
     def is_judged(self) -> bool:
-        """A relevant part makes a passage relevant, but an irrelevant part says little of the rest."""
+        """Whether the labels already settle this passage.
+
+        A relevant part makes a passage relevant, but an irrelevant part says little of the rest.
+        """
         grade = self.query.labels.grades.get(self.doc)
         if grade or self.is_blank:
             return True
@@ -80,14 +89,24 @@ class Pair:
             return grade is not None
         if self.label:
             return True
+        if grade is None:
+            return False
         finder = Finder({self.doc: self.text})
-        return grade is not None and any(
-            not each.quote or (len(each.quote) >= _MOST_OF_IT * len(self.text) and finder.holding(each.quote))
-            for each in self.query.stated
-        )
+        for label in self.query.stated:
+            if not label.quote:
+                return True
+            if len(label.quote) >= _MOST_OF_IT * len(self.text) and finder.holding(label.quote):
+                return True
+        return False
 
     def row(self, grade: int, judge: str = "") -> dict[str, Any]:
-        """The label is the passage's text, which survives re-chunking and no edit. A short one needs its file."""
+        """Return the row that records this grade in a file of labels.
+
+        The label is the passage's text, which survives re-chunking and no edit. A short one needs its file.
+        """
         row = {"query": self.query.text, "expected": [self.text], "grade": grade}
-        row |= {"document": self.source} if self.source and len(fold(self.text)) < LONG_QUOTE else {}
-        return row | ({"judge": judge} if judge else {})
+        if self.source and len(fold(self.text)) < LONG_QUOTE:
+            row["document"] = self.source
+        if judge:
+            row["judge"] = judge
+        return row
