@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from rankgate.data.dataset import Dataset, DatasetSettings, Query
 from rankgate.data.label_files.queries import LabelFile
-from rankgate.data.label_files.reader import labels_in, stating
+from rankgate.data.label_files.reader import labels_in, with_stated_labels
 from rankgate.data.label_matching import Passages, apply_labels, stated_by
 from rankgate.data.labels import Stated
 from rankgate.data.questions import as_asked
@@ -19,56 +20,87 @@ SUFFIX = ".judgments.jsonl"
 
 
 def judgments_file(settings: DatasetSettings, root: Path) -> Path:
+    """Return where the dataset's judgments are: `labels.judgments.jsonl` for `labels.csv`."""
     path = root / Path(settings.path).expanduser()
     if path.name.endswith(SUFFIX):
         return path
-    path = Path(os.path.abspath(path)) if path.name in ("", "..") else path  # noqa: PTH100
-    return path.with_name(Path(path.name.removesuffix(".gz")).stem + SUFFIX)
+    if path.name in ("", ".."):  # The folder's own name is needed.
+        path = Path(os.path.abspath(path))  # noqa: PTH100
+    stem = Path(path.name.removesuffix(".gz")).stem
+    return path.with_name(stem + SUFFIX)
 
 
 def read_judgments(path: Path, passages: Passages | None = None) -> dict[str, list[Stated]]:
-    """By the query's text as it is asked, which outlasts its id. Where two people graded one pair, the later counts."""
-    found: dict[str, list[Stated]] = {}
-    if path.is_file() and path.stat().st_size:
-        for entry in LabelFile(path, DatasetSettings(path=path.name)).by_id.values():
-            found.setdefault(as_asked(entry.text), []).extend(labels_in(entry, passages, path))
-    return found
+    """Return the labels by the query's text as it is asked, which outlasts its id.
+
+    Where two people graded one pair, the later counts.
+    """
+    if not path.is_file() or not path.stat().st_size:
+        return {}
+    judgments: dict[str, list[Stated]] = {}
+    for entry in LabelFile(path, DatasetSettings(path=path.name)).by_id.values():
+        labels = labels_in(entry, passages, path)
+        judgments.setdefault(as_asked(entry.text), []).extend(labels)
+    return judgments
 
 
 def with_more(query: Query, more: list[Stated], passages: Passages) -> Query:
-    return apply_labels(stating(query, stated_by(query) + more), passages) if more else query
+    """Return the query with these labels added to its own, and all of them applied to the passages."""
+    if not more:
+        return query
+    return apply_labels(with_stated_labels(query, stated_by(query) + more), passages)
 
 
 def with_judgments(dataset: Dataset, path: Path) -> Dataset:
+    """Return the dataset with the labels that this file of judgments adds to its queries."""
     passages = Passages(dataset.passages, dataset.metadata)
-    found = read_judgments(path, passages if dataset.passages else None)
-    every = dataset.queries + dataset.unlabelled
-    if not (more := {query.id: labels for query in every if (labels := found.get(as_asked(query.text)))}):
+    judgments = read_judgments(path, passages if dataset.passages else None)
+    added: dict[str, list[Stated]] = {}
+    for query in dataset.queries + dataset.unlabelled:
+        labels = judgments.get(as_asked(query.text))
+        if labels:
+            added[query.id] = labels
+    if not added:
         return dataset
-    added = [label for labels in more.values() for label in labels]
-    passages.finder.expect({label.quote for label in added if label.quote})
-    # With nothing relevant, no ranking is better than another, so only the drift gate can watch a query.
-    answered = {name for name, labels in more.items() if any(label.grade > 0 for label in labels)}
-    unlabelled = [
-        with_more(query, more.get(query.id, []), passages)
-        for query in dataset.unlabelled
-        if query.id not in answered
-    ]
-    labelled = dataset.queries + [query for query in dataset.unlabelled if query.id in answered]
-    labelled = [with_more(query, more.get(query.id, []), passages) for query in labelled]
-    content = digest([dataset.labels_hash, [[n, e.key, e.grade, e.judge] for n in more for e in more[n]]])
-    note = f"{path.name} adds {count(len(added), 'label')} to {queries(len(more))}"
+    all_added = list(chain.from_iterable(added.values()))
+    passages.finder.expect({label.quote for label in all_added if label.quote})
+
+    labelled = [with_more(query, added.get(query.id, []), passages) for query in dataset.queries]
+    unlabelled = []
+    for query in dataset.unlabelled:
+        labels = added.get(query.id, [])
+        # With nothing relevant, no ranking is better than another, so only the drift gate can watch a query.
+        if any(label.grade > 0 for label in labels):
+            labelled.append(with_more(query, labels, passages))
+        else:
+            unlabelled.append(with_more(query, labels, passages))
+    if not dataset.passages:
+        labelled = [replace(query, unmatched=[]) for query in labelled]
+
+    labels_hash = _hash_with(dataset.labels_hash, added)
+    sources = {
+        name: labels_hash if old == dataset.labels_hash else old for name, old in dataset.sources.items()
+    }
+    notes = [note.removesuffix(" No query has a label.") for note in dataset.notes]
+    by_models = sum(bool(label.judge) for label in all_added)
+    notes.append(
+        f"{path.name} adds {count(len(all_added), 'label')} to {queries(len(added))}; "
+        f"a model made {by_models:,} of them."
+    )
     return replace(
         dataset,
-        queries=labelled if dataset.passages else [replace(query, unmatched=[]) for query in labelled],
+        queries=labelled,
         unlabelled=unlabelled,
         unjudged=dataset.unjudged - len(dataset.unlabelled) + len(unlabelled),
-        sources={
-            name: content if old == dataset.labels_hash else old for name, old in dataset.sources.items()
-        },
-        labels_hash=content,
-        notes=[
-            *(each.removesuffix(" No query has a label.") for each in dataset.notes),
-            f"{note}; a model made {sum(bool(label.judge) for label in added):,} of them.",
-        ],
+        sources=sources,
+        labels_hash=labels_hash,
+        notes=notes,
     )
+
+
+def _hash_with(labels_hash: str, added: dict[str, list[Stated]]) -> str:
+    """Return a hash of the dataset's own labels and those added to them."""
+    rows = []
+    for name, labels in added.items():
+        rows += [[name, label.key, label.grade, label.judge] for label in labels]
+    return digest([labels_hash, rows])

@@ -37,70 +37,91 @@ Claims: TypeAlias = Callable[[Query], Claim]
 def load_dataset(
     settings: DatasetSettings, root: Path, *, needs_corpus: bool = True, claims: Claims = lambda _: Claim()
 ) -> Dataset:
-    """Without `needs_corpus`, a file of labels may come with no passages, as for a pipeline."""
+    """Return the dataset. Without `needs_corpus`, a file of labels may come with no passages, as for a pipeline."""
     path = _locate(settings, root)
     if path.is_dir():
         dataset = read_beir(path, settings.split, settings.grades)
-    elif (entries := LabelFile(path, settings)).passages:
-        dataset = read_pools(entries)
-    elif settings.corpus or not needs_corpus:
-        dataset = read_labelled(entries, read_corpus(settings, root) if settings.corpus else None)
     else:
-        remedy = (
-            "Name its documents with --corpus, or `corpus:` in suite.yaml; or list each query's `candidates`.\n"
-            f"If it holds them, map their column with --column candidates=NAME. It {entries.note({})}"
-        )
-        raise RankgateError("a file of queries or labels needs a corpus", remedy, path=path)
+        dataset = _read_label_file(path, settings, root, needs_corpus=needs_corpus)
     if not dataset.queries and not dataset.unlabelled:
         raise RankgateError("it holds no query", "Put one on each line.", path=path)
     if settings.only_queries_of:
         dataset = _only_queries_of(dataset, root / Path(settings.only_queries_of).expanduser())
     dataset = replace(
         dataset,
-        queries=_drawn(dataset.queries, settings, claims),
-        unlabelled=_drawn(dataset.unlabelled, settings, claims),
+        queries=_sampled(dataset.queries, settings, claims),
+        unlabelled=_sampled(dataset.unlabelled, settings, claims),
         language=language_of(settings),
     )
     # After the sample is drawn, so that labelling it does not draw another.
-    return with_judgments(dataset, beside) if (beside := judgments_file(settings, root)) != path else dataset
+    judgments = judgments_file(settings, root)
+    if judgments != path:
+        dataset = with_judgments(dataset, judgments)
+    return dataset
+
+
+def _read_label_file(path: Path, settings: DatasetSettings, root: Path, *, needs_corpus: bool) -> Dataset:
+    file = LabelFile(path, settings)
+    if file.passages:
+        return read_pools(file)
+    if settings.corpus:
+        return read_labelled(file, read_corpus(settings, root))
+    if not needs_corpus:
+        return read_labelled(file, None)
+    remedy = (
+        "Name its documents with --corpus, or `corpus:` in suite.yaml; or list each query's `candidates`.\n"
+        f"If it holds them, map their column with --column candidates=NAME. It {file.note({})}"
+    )
+    raise RankgateError("a file of queries or labels needs a corpus", remedy, path=path)
 
 
 def language_of(settings: DatasetSettings) -> str:
-    return (
-        settings.language
-        or (public_datasets.language(settings.path) if public_datasets.is_name(settings.path) else "english")
-    ).lower()
+    if settings.language:
+        return settings.language.lower()
+    if public_datasets.is_name(settings.path):
+        return public_datasets.language(settings.path)
+    return "english"
 
 
 def dataset_files(settings: DatasetSettings, root: Path) -> list[Path]:
-    """Every file that `load_dataset` would read, found without reading them. Of a function, its source files."""
+    """Return every file that `load_dataset` would read, without reading them. Of a function, its source files."""
     path = _locate(settings, root)
-    run = [root / Path(settings.only_queries_of).expanduser()] if settings.only_queries_of else []
-    run += filter(Path.exists, [judgments_file(settings, root)])
     if path.is_dir():
-        return [*chain.from_iterable(beir_files(path, settings.split).values()), *run]
-    return [path, *(corpus_files(settings, root) if settings.corpus else ()), *run]
+        files = list(chain.from_iterable(beir_files(path, settings.split).values()))
+    elif settings.corpus:
+        files = [path, *corpus_files(settings, root)]
+    else:
+        files = [path]
+    if settings.only_queries_of:
+        files.append(root / Path(settings.only_queries_of).expanduser())
+    judgments = judgments_file(settings, root)
+    if judgments.exists():
+        files.append(judgments)
+    return files
 
 
-def _drawn(found: list[Query], settings: DatasetSettings, claims: Claims) -> list[Query]:
-    found = found[: settings.limit]
+def _sampled(all_queries: list[Query], settings: DatasetSettings, claims: Claims) -> list[Query]:
+    """Return the queries that `limit` and `sample` keep."""
+    limited = all_queries[: settings.limit]
     if not settings.sample:
-        return found
+        return limited
 
     def place(query: Query) -> tuple[int, bool, str]:
         claim = claims(query)
         return -claim.seniority, claim.pinned, digest([settings.seed, query.id])
 
-    in_order = sorted(found, key=place)
-    return in_order[: settings.sample] + [
-        query for query in in_order[settings.sample :] if claims(query).pinned
-    ]
+    in_order = sorted(limited, key=place)
+    pinned = [query for query in in_order[settings.sample :] if claims(query).pinned]
+    return in_order[: settings.sample] + pinned
 
 
 def _only_queries_of(dataset: Dataset, path: Path) -> Dataset:
-    run, every = read_run(path), dataset.queries + dataset.unlabelled
-    require_shared_ids("query", [query.id for query in every], run, path)
-    note = f"left out {queries(sum(query.id not in run for query in every))} that {path.name} lacks."
+    """Return the dataset without the queries that this run file lacks."""
+    run = read_run(path)
+    ids = [query.id for query in dataset.queries + dataset.unlabelled]
+    require_shared_ids("query", ids, run, path)
+    left_out = sum(name not in run for name in ids)
+    note = f"left out {queries(left_out)} that {path.name} lacks."
     return replace(
         dataset,
         queries=[query for query in dataset.queries if query.id in run],

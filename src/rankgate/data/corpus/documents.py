@@ -13,21 +13,26 @@ from rankgate.words import without_spaces
 
 _HTML = {".html", ".htm", ".xhtml"}
 _MARKDOWN = {".md", ".markdown", ".mdx", ".docx", *_HTML}
-"""Or turned into it, so that they are cut at their headings."""
+"""Files that are Markdown or are turned into it, so that they are cut at their headings."""
 READABLE = _MARKDOWN | {".txt", ".text", ".rst", ".pdf"}
 MAX_DOCUMENT_CHARS = 200_000_000
 MAX_HTML_BYTES = 20_000_000
 
 
 def document_files(folder: Path) -> tuple[dict[str, Path], list[str]]:
-    """The files that can be read, by name, and the names of the others. Hidden files and Word's locks are ignored."""
+    """Return the files that can be read, by name, and the names of the others.
+
+    Hidden files and Word's locks are ignored.
+    """
     if not folder.is_dir():
         raise RankgateError("no such folder", "The corpus is a folder of documents.", path=folder)
     files: dict[str, Path] = {}
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        paths = (Path(parent, name) for name in names if not name.startswith((".", "~$")))
-        files |= {path.relative_to(folder).as_posix(): path for path in paths}
+        for name in names:
+            if not name.startswith((".", "~$")):
+                path = Path(parent, name)
+                files[path.relative_to(folder).as_posix()] = path
     readable = {name: files[name] for name in sorted(files) if files[name].suffix.lower() in READABLE}
     if not readable:
         remedy = f"Documents end in {', '.join(sorted(READABLE))}."
@@ -48,6 +53,7 @@ def read_document(path: Path) -> str:
 
 
 def chunk(name: str, text: str, size: int, overlap: int) -> dict[str, str]:
+    """Return the passages of one document, by id."""
     from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
     splitter = MarkdownSplitter if Path(name).suffix.lower() in _MARKDOWN else TextSplitter
@@ -56,12 +62,12 @@ def chunk(name: str, text: str, size: int, overlap: int) -> dict[str, str]:
 
 
 def passage_id(source: str, number: int) -> str:
-    """Like `guide.md#3`. Ids hold no white space, so that run files can name them."""
+    """Return an id like `guide.md#3`. Ids hold no white space, so that run files can name them."""
     return f"{without_spaces(source.replace('%', '%25'))}#{number}"
 
 
 def _as_markdown(path: Path) -> str:
-    """The text that a page or a Word document shows, with its headings, lists and tables."""
+    """Return the text that a page or a Word document shows, with its headings, lists and tables."""
     import mammoth  # type: ignore[import-untyped]
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
@@ -92,9 +98,8 @@ def _as_markdown(path: Path) -> str:
         raise
     except Exception as error:  # These libraries have no error of their own for a damaged file.
         remedy = "Repair it, remove its password, or take it out of the corpus."
-        raise RankgateError(
-            f"the document cannot be read ({type(error).__name__})", remedy, path=path
-        ) from None
+        cause = f"the document cannot be read ({type(error).__name__})"
+        raise RankgateError(cause, remedy, path=path) from None
 
 
 def _read_pdf(path: Path) -> str:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from rankgate.data.corpus.documents import READABLE, chunk, document_files, passage_id, read_document
 from rankgate.data.dataset import DatasetSettings
-from rankgate.data.formats.rows import ID_COLUMNS, TEXT_COLUMNS, read_table
-from rankgate.data.label_files.cells import holding
+from rankgate.data.formats.rows import ID_COLUMNS, TEXT_COLUMNS, Row, read_table
+from rankgate.data.label_files.cells import cell_detail
 from rankgate.data.returned_passages import Passage, id_from_text, metadata_of, read_passage
 from rankgate.errors import RankgateError
 from rankgate.files import digest_texts
@@ -29,100 +29,135 @@ class Corpus(NamedTuple):
     sources: dict[str, str]
     """A hash of the passages from each file or function."""
     skipped: list[str]
+    """The files that gave no passage."""
 
 
 def corpus_is_code(settings: DatasetSettings) -> bool:
-    """Whether the corpus is the user's function, whose chunks can change with no known file changing."""
+    """Return whether the corpus is the user's function, whose chunks can change with no known file changing."""
     return bool(settings.corpus and _CODE.fullmatch(settings.corpus))
 
 
 def corpus_files(settings: DatasetSettings, root: Path) -> list[Path]:
+    """Return the files that the corpus is read from. Those of a function are its source files."""
     if corpus_is_code(settings):
-        return list(_code(settings, root).sources.values())
+        return list(_user_code(settings, root).sources.values())
     path = root / Path(settings.corpus or "").expanduser()
-    return [path] if path.is_file() else list(document_files(path)[0].values())
+    if path.is_file():
+        return [path]
+    files, _ = document_files(path)
+    return list(files.values())
 
 
 def read_corpus(settings: DatasetSettings, root: Path) -> Corpus:
     path = root / Path(settings.corpus or "").expanduser()
     if corpus_is_code(settings):
-        code = _code(settings, root)
-        return _gather(_yielded(code, root), f"corpus {code.attribute}")
-    if path.is_file() and (path.suffix.lower() == ".txt" or path.suffix.lower() not in READABLE):
-        return read_chunks([path], f"corpus {path.name}")
-    files, skipped = ({path.name: path}, []) if path.is_file() else document_files(path)
+        code = _user_code(settings, root)
+        return _corpus_of(_code_passages(code, root), f"corpus {code.attribute}")
+    if not path.is_file():
+        files, skipped = document_files(path)
+        return _read_documents(files, skipped, settings)
+    suffix = path.suffix.lower()
+    if suffix in READABLE and suffix != ".txt":
+        return _read_documents({path.name: path}, [], settings)
+    return read_chunks([path], f"corpus {path.name}")
+
+
+def _read_documents(files: dict[str, Path], skipped: list[str], settings: DatasetSettings) -> Corpus:
     corpus = Corpus({}, {}, {}, skipped)
     for name, file in files.items():
         pieces = chunk(name, read_document(file), settings.chunk_chars, settings.chunk_overlap)
         corpus.passages.update(pieces)
         corpus.metadata.update({passage: {"source": name} for passage in pieces})
         corpus.sources[name] = digest_texts(pieces.values())
-        skipped += [] if pieces else [name]
+        if not pieces:
+            corpus.skipped.append(name)
     return corpus
 
 
 def read_chunks(paths: Sequence[Path], name: str) -> Corpus:
-    """Tables of passages, which are not cut."""
-
-    def rows() -> Iterator[tuple[Passage, Path, int]]:
-        for row in chain.from_iterable(read_table(path, (*_IDS, *TEXT_COLUMNS), "text") for path in paths):
-            column = next((each for each in _IDS if each in row.fields), None)
-            metadata = metadata_of(row.fields, TEXT_COLUMNS)
-            metadata.pop(column or "", None)
-            yield Passage(row.passage(), column and row.id(column), metadata), row.path, row.line
-
-    corpus = _gather(rows(), name)
+    """Return the corpus in these tables of passages, which are not cut."""
+    corpus = _corpus_of(_table_passages(paths), name)
     if not any(corpus.passages.values()):
         raise RankgateError("every passage is empty", "Put the texts in the column `text`.", path=paths[0])
     return corpus
 
 
-def _gather(found: Iterable[tuple[Passage, Path | None, int | None]], name: str) -> Corpus:
-    """A passage with no id is numbered within its source, or else named by its text."""
+def _table_passages(paths: Sequence[Path]) -> Iterator[tuple[Passage, Path, int]]:
+    for path in paths:
+        for row in read_table(path, (*_IDS, *TEXT_COLUMNS), "text"):
+            id_column = _id_column(row)
+            metadata = metadata_of(row.fields, TEXT_COLUMNS)
+            metadata.pop(id_column, None)
+            text = row.passage()
+            name = row.id(id_column) if id_column else None
+            yield Passage(text, name, metadata), row.path, row.line
+
+
+def _id_column(row: Row) -> str:
+    """Return the column that holds the row's id, or "" if there is none."""
+    for name in _IDS:
+        if name in row.fields:
+            return name
+    return ""
+
+
+def _corpus_of(located: Iterable[tuple[Passage, Path | None, int | None]], name: str) -> Corpus:
+    """Return the corpus of these passages, each of which comes with its file and line.
+
+    A passage with no id is numbered within its source, or else named by its text.
+    """
     passages: dict[str, str] = {}
     metadata: dict[str, dict[str, Any]] = {}
     lines: dict[str, int | None] = {}
-    numbers: Counter[str] = Counter()
-    for passage, path, line in found:
+    numbered: Counter[str] = Counter()
+    for passage, path, line in located:
         if passage.id is None and (source := passage.metadata.get("source")):
-            numbers[source] += 1
-            key = passage_id(source, numbers[source])
+            numbered[source] += 1
+            key = passage_id(source, numbered[source])
         else:
             key = passage.id or id_from_text(passage.text)
         if passage.id and key in passages:
-            cause = f"the id is already used {f'on line {lines[key]}' if line else 'for another chunk'}"
-            raise RankgateError(
-                cause,
-                "Give each its own id. A chunk's file goes in `source`.",
-                path=path,
-                line=line,
-                detail=holding(key),
-            )
-        passages[key], lines[key] = passage.text, line
+            where = f"on line {lines[key]}" if line else "for another chunk"
+            cause = f"the id is already used {where}"
+            remedy = "Give each its own id. A chunk's file goes in `source`."
+            raise RankgateError(cause, remedy, path=path, line=line, detail=cell_detail(key))
+        passages[key] = passage.text
+        lines[key] = line
         if passage.metadata:
             metadata[key] = passage.metadata
-    return Corpus(passages, metadata, {name: digest_texts(chain.from_iterable(passages.items()))}, [])
+    sources = {name: digest_texts(chain.from_iterable(passages.items()))}
+    return Corpus(passages, metadata, sources, [])
 
 
-def _code(settings: DatasetSettings, root: Path) -> UserCode:
+def _user_code(settings: DatasetSettings, root: Path) -> UserCode:
     return UserCode(settings.corpus or "", Home((root.resolve(),)))
 
 
-def _yielded(code: UserCode, root: Path) -> Iterator[tuple[Passage, Path | None, None]]:
-    function, remedy = code.load(), "It takes no arguments, and returns or yields the chunks."
+def _code_passages(code: UserCode, root: Path) -> Iterator[tuple[Passage, Path | None, None]]:
+    target = code.load()
+    remedy = "It takes no arguments, and returns or yields the chunks."
     try:
-        items = code.call(function) if callable(function) else function
-        if isinstance(items, Mapping):
-            items = [read_passage(item)._replace(id=str(name)) for name, item in items.items()]
-        passages = [] if isinstance(items, str) else list(map(read_passage, items))
+        passages = _as_passages(code.call(target) if callable(target) else target)
     except RankgateError as error:
         raise RankgateError(error.cause, error.remedy, path=code.file) from error
     except (Exception, SystemExit) as error:
         raise RankgateError(f"the corpus {code.attribute} failed", remedy, detail=describe(error)) from error
     if not passages:
         raise RankgateError(f"the corpus {code.attribute} gave no chunks", remedy, path=code.file)
+
+    root = root.resolve()
     for passage in passages:
         # Ids and the keys of labels come from the source, and must be the same in every checkout.
-        if (source := Path(passage.metadata.get("source", ""))).is_relative_to(root.resolve()):
-            passage.metadata["source"] = source.relative_to(root.resolve()).as_posix()
+        source = Path(passage.metadata.get("source", ""))
+        if source.is_relative_to(root):
+            passage.metadata["source"] = source.relative_to(root).as_posix()
         yield passage, code.file, None
+
+
+def _as_passages(chunks: Any) -> list[Passage]:
+    """Return the passages in what the user's code gave: chunks by id, or any iterable of them but a string."""
+    if isinstance(chunks, str):
+        return []
+    if isinstance(chunks, Mapping):
+        chunks = [read_passage(item)._replace(id=str(name)) for name, item in chunks.items()]
+    return [read_passage(item) for item in chunks]

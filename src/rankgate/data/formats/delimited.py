@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -15,54 +16,75 @@ Cells = Iterator[tuple[int, list[str]]]
 
 SEPARATORS = "\t,;|"
 _QUOTED = re.compile(r' *"((?:[^"]|"")*+)"')
+_OPEN_QUOTE = re.compile(r' *"(?:[^"]|"")*+')
 
 
 def split(line: str, separator: str) -> list[str]:
+    """Return the cells of one line."""
     csv.field_size_limit(MAX_LINE_CHARS)
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
-def read_cells(path: Path, separator: str, width: int) -> Cells:
-    """Each record with the line that it starts on. `width` is the header's."""
-    csv.field_size_limit(MAX_LINE_CHARS)
-    lines = read_lines(path)
-    ahead: list[tuple[int, str]] = []
+class _Lines:
+    """A file's numbered lines, with a way to look ahead."""
 
-    def rest() -> Iterator[tuple[int, str]]:
-        while line := (ahead.pop() if ahead else next(lines, None)):
+    def __init__(self, path: Path) -> None:
+        self._lines = read_lines(path)
+        self._ahead: deque[tuple[int, str]] = deque()
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        """Yield the lines that are left. Several iterators may take turns."""
+        while True:
+            line = self._ahead.popleft() if self._ahead else next(self._lines, None)
+            if line is None:
+                return
             yield line
 
-    for number, text in rest():
+    def peek(self) -> str:
+        """Return the next line that is not blank, or "" if there is none. It stays to be read."""
+        for _, text in self._ahead:
+            if text.strip():
+                return text
+        for number, text in self._lines:
+            self._ahead.append((number, text))
+            if text.strip():
+                return text
+        return ""
+
+
+def read_cells(path: Path, separator: str, width: int) -> Cells:
+    """Yield each record's cells with the line that it starts on. `width` is the header's."""
+    csv.field_size_limit(MAX_LINE_CHARS)
+    lines = _Lines(path)
+    for number, text in lines:
         cells = text.split(separator)
-        if '"' in text and separator == "\t" and len(cells) == width:
-            peeked = []
-            for line in rest():
-                peeked.append(line)
-                if line[1].strip():
-                    break
-            ahead += reversed(peeked)
-            if _stands_alone(cells, peeked[-1][1] if peeked else ""):
-                yield (
-                    number,
-                    [
-                        m[1].replace('""', '"') if (m := _QUOTED.fullmatch(c)) else c.lstrip(" ")
-                        for c in cells
-                    ],
-                )
-                continue
         if '"' not in text:
             yield number, [cell.lstrip(" ") for cell in cells]
-            continue
-        more = (f"{line}\n" for line in chain([text], (line for _, line in rest())))
-        try:
-            yield number, next(csv.reader(more, delimiter=separator, skipinitialspace=True, strict=True))
-        except csv.Error as error:
-            remedy = 'Close the quote that opens here. Inside quotes, write " as "".'
-            raise RankgateError(f"invalid CSV ({error})", remedy, path=path, line=number) from None
+        elif separator == "\t" and len(cells) == width and _is_whole_record(cells, lines.peek()):
+            yield number, [_unquoted(cell) for cell in cells]
+        else:
+            # A quoted cell may go on in later lines. The reader takes only as many as it needs.
+            texts = (f"{line}\n" for _, line in chain([(number, text)], lines))
+            reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                remedy = 'Close the quote that opens here. Inside quotes, write " as "".'
+                raise RankgateError(f"invalid CSV ({error})", remedy, path=path, line=number) from None
+            yield number, cells
 
 
-def _stands_alone(cells: Sequence[str], following: str) -> bool:
-    """In plain TSV a double quote is text. A spreadsheet's opens a cell that may go on in the next line,
-    and then that line is no whole record."""
-    is_open = bool(re.fullmatch(r' *"(?:[^"]|"")*+', cells[-1]))
-    return not is_open or not following.strip() or following.count("\t") == len(cells) - 1
+def _is_whole_record(cells: Sequence[str], next_line: str) -> bool:
+    """Return whether a line of TSV that holds a double quote is a record by itself.
+
+    In plain TSV a double quote is text. A spreadsheet's opens a cell that may go on in the next line,
+    and then that line is no whole record.
+    """
+    if not _OPEN_QUOTE.fullmatch(cells[-1]):
+        return True
+    return not next_line or next_line.count("\t") == len(cells) - 1
+
+
+def _unquoted(cell: str) -> str:
+    quoted = _QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"') if quoted else cell.lstrip(" ")

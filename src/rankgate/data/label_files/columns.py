@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 from rankgate.data.label_files.layouts import LAYOUTS, ROLES, Layout, column_name, role_name
 from rankgate.words import some
 
 LABELLING = ("evidence", "answer", "document", "candidates", "positive")
-_OURS = Layout("", "", {})
-_POOLS = ("candidates", "positive", "negative", "corpus")
+"""The roles of the columns that can hold labels."""
+_NO_LAYOUT = Layout("", "", {})
+_PASSAGE_ROLES = ("candidates", "positive", "negative", "corpus")
 _TAKE_SEVERAL = ("unused", "negative", "dimensions")
 _READ_AS = {
     "query": "the query",
@@ -32,6 +34,8 @@ _READ_AS = {
 
 @dataclass(frozen=True, eq=False)
 class Columns:
+    """How the columns of a record are read. `columns[role]` lists those in a role, and may be empty."""
+
     roles: dict[str, list[str]]
     """The columns that are read, by role."""
     chosen: Collection[str]
@@ -48,62 +52,101 @@ class Columns:
 
 
 def choose_columns(names: Collection[str], mapping: Mapping[str, str], *, has_corpus: bool) -> Columns:
-    """The user's mapping comes first, then our own names, then the layout of the tool that wrote the file."""
+    """Return how to read a record with these columns, given the user's mapping."""
     mapped = mapped_columns(mapping)
     dismissed = mapped.pop("unused", [])
-    roles = {role: found for role, given in mapped.items() if (found := [n for n in given if n in names])}
-    free = [name for name in names if name and all(name not in each for each in (dismissed, *roles.values()))]
-    for role, known in ROLES.items():
-        if role not in roles and (found := [name for name in known if name in free][:1]):
-            roles[role] = found
-    layout = next((each for each in LAYOUTS if set(each.marks.split()) <= set(names)), _OURS)
-    for role, pattern in layout.roles.items():
-        if role not in roles and (found := [name for name in free if re.fullmatch(pattern, name)]):
-            roles[role] = found
+    chosen = set(mapped)
+    layout = _layout_of(names)
+    roles = _assign_roles(names, mapped, dismissed, layout)
 
-    if "answer" in mapped and "evidence" not in mapped and "answer" in roles:
+    if "answer" in chosen and "evidence" not in chosen and "answer" in roles:
         roles["evidence"] = roles.pop("answer")
-        mapped["evidence"] = []
+        chosen.add("evidence")
     if has_corpus:  # The passages to rank are the corpus's, and the file's own can only say which are right.
         if "positive" in roles and not ("evidence" in roles or "document" in roles):
             roles["evidence"] = roles["positive"]
-        roles = {role: found for role, found in roles.items() if role not in _POOLS}
-    if "evidence" in roles or "positive" in roles or "document" in mapped:
+        for role in _PASSAGE_ROLES:
+            roles.pop(role, None)
+    if "evidence" in roles or "positive" in roles or "document" in chosen:
         roles.pop("answer", None)
     # With nothing to grade, `relevant` or `label` may hold the labels themselves. A `rating` may be of the answer.
-    stray_rating = roles.get("grade") == ["rating"] and "document" not in roles and "grade" not in mapped
+    stray_rating = roles.get("grade") == ["rating"] and "document" not in roles and "grade" not in chosen
     if stray_rating or roles.keys().isdisjoint(LABELLING):
         roles.pop("grade", None)
-    used = {name for found in roles.values() for name in found}
+
+    used = set(chain.from_iterable(roles.values()))
     unused = [name for name in names if name not in used]
-    accounted = {*dismissed, *layout.others.split(), *(layout.roles.values() if has_corpus else ())}
-    return Columns(
-        roles, set(mapped), dismissed, unused, [name for name in unused if name not in accounted], layout
-    )
+    accounted_for = {*dismissed, *layout.others.split()}
+    if has_corpus:
+        accounted_for.update(layout.roles.values())
+    unknown = [name for name in unused if name not in accounted_for]
+    return Columns(roles, chosen, dismissed, unused, unknown, layout)
+
+
+def _layout_of(names: Collection[str]) -> Layout:
+    """Return the layout of the tool that wrote a file with these columns."""
+    for layout in LAYOUTS:
+        if set(layout.marks.split()) <= set(names):
+            return layout
+    return _NO_LAYOUT
+
+
+def _assign_roles(
+    names: Collection[str], mapped: dict[str, list[str]], dismissed: list[str], layout: Layout
+) -> dict[str, list[str]]:
+    """Return the columns of each role. The user's mapping comes first, then our own names, then the layout's."""
+    roles = {}
+    taken = set(dismissed)
+    for role, wanted in mapped.items():
+        present = [name for name in wanted if name in names]
+        if present:
+            roles[role] = present
+            taken.update(present)
+
+    free = [name for name in names if name and name not in taken]
+    for role, known_names in ROLES.items():
+        present = [name for name in known_names if name in free]
+        if present:
+            roles.setdefault(role, present[:1])
+    for role, pattern in layout.roles.items():
+        present = [name for name in free if re.fullmatch(pattern, name)]
+        if present:
+            roles.setdefault(role, present)
+    return roles
 
 
 def mapped_columns(mapping: Mapping[str, str]) -> dict[str, list[str]]:
-    """`unused`, `negative` and `dimensions` take several columns, with commas between them."""
-    roles = {role_name(role): names for role, names in mapping.items()}
-    return {
-        role: list(map(column_name, names.split(",") if role in _TAKE_SEVERAL else [names]))
-        for role, names in roles.items()
-    }
+    """Return the columns that the user gave each role. Some roles take several, with commas between them."""
+    mapped = {}
+    for key, value in mapping.items():
+        role = role_name(key)
+        names = value.split(",") if role in _TAKE_SEVERAL else [value]
+        mapped[role] = [column_name(name) for name in names]
+    return mapped
 
 
 def describe(shapes: Iterable[Columns], slices: Collection[str]) -> str:
-    """One line on how a file was read. Its records may differ in their columns."""
-    read: dict[str, str] = {}
-    unused: dict[str, None] = {}
+    """Return one line on how a file was read. Its records may differ in their columns."""
+    read_as: dict[str, str] = {}
+    unused: list[str] = []
     layout = ""
     for columns in shapes:
-        read |= {name: _READ_AS[role] for role in _READ_AS for name in columns[role]}
-        unused |= dict.fromkeys(filter(None, columns.unused))
+        for role, meaning in _READ_AS.items():
+            for name in columns[role]:
+                read_as[name] = meaning
+        unused += [name for name in columns.unused if name]
         layout = layout or columns.layout.name
-    read |= {name: "slices" for name in unused if name in slices}
-    parts = [
-        f"{some((name for name in read if read[name] == role), 8)} as {role}"
-        for role in dict.fromkeys(read.values())
-    ]
-    rest = some((name for name in unused if name not in read), 12)
-    return f"read {'; '.join(parts)}{layout and f' ({layout} layout)'}.{rest and f' Not used: {rest}.'}"
+    for name in unused:
+        if name in slices:
+            read_as[name] = "slices"
+
+    names_by_meaning: dict[str, list[str]] = {}
+    for name, meaning in read_as.items():
+        names_by_meaning.setdefault(meaning, []).append(name)
+    parts = [f"{some(names, 8)} as {meaning}" for meaning, names in names_by_meaning.items()]
+    line = f"read {'; '.join(parts)}"
+    line += f" ({layout} layout)." if layout else "."
+    not_used = [name for name in dict.fromkeys(unused) if name not in read_as]
+    if not_used:
+        line += f" Not used: {some(not_used, 12)}."
+    return line

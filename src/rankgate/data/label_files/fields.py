@@ -24,15 +24,22 @@ _LONGEST_SLICE = 40
 
 
 def slices_in(row: Row, columns: Columns) -> dict[str, str]:
+    """Return the values that may put the row's query in a slice: its dimensions, or else short unread cells."""
     if columns["dimensions"]:
         return _declared_slices(row, columns["dimensions"])
-    others = {key: row.fields[key] for key in columns.unknown if key not in _NO_SLICE}
-    folded = {key: fold(str(value)) for key, value in others.items() if isinstance(value, str | bool)}
-    return {key: value for key, value in folded.items() if 0 < len(value) <= _LONGEST_SLICE}
+    slices = {}
+    for name in columns.unknown:
+        value = row.fields[name]
+        if name in _NO_SLICE or not isinstance(value, str | bool):
+            continue
+        folded = fold(str(value))
+        if 0 < len(folded) <= _LONGEST_SLICE:
+            slices[name] = folded
+    return slices
 
 
 def _declared_slices(row: Row, names: list[str]) -> dict[str, str]:
-    """Each column holds an object of slices, or is one itself."""
+    """Return the slices in these columns. Each holds an object of slices, or is one itself."""
     slices: dict[str, str] = {}
     for name in names:
         value = row.cell(name)
@@ -44,46 +51,59 @@ def _declared_slices(row: Row, names: list[str]) -> dict[str, str]:
 
 
 def rated_documents(row: Row, names: list[str]) -> list[tuple[Any, Any]]:
-    """Documents that have their grades in the same cell: by id, by grade, or as a list of objects."""
+    """Return each document with its grade, if one cell holds both: by id, by grade, or as a list of objects."""
+    rated: list[tuple[Any, Any]] = []
     cell = row.cell(*names)
     if isinstance(cell, dict):
-        return [
-            pair
-            for key, value in cell.items()
-            for pair in ([(doc, key) for doc in value] if isinstance(value, list) else [(key, value)])
-        ]
-    objects = [Row(item, row.path, row.line) for item in row.items(*names) if isinstance(item, dict)]
-    return [(each.get(*ROLES["document"], "id"), each.get(*ROLES["grade"], "score")) for each in objects]
+        for key, value in cell.items():
+            if isinstance(value, list):  # Like {"2": ["a", "b"]}.
+                rated += [(doc, key) for doc in value]
+            else:  # Like {"a": 2}.
+                rated.append((key, value))
+        return rated
+    for item in row.items(*names):
+        if isinstance(item, dict):
+            rating = Row(item, row.path, row.line)
+            rated.append((rating.get(*ROLES["document"], "id"), rating.get(*ROLES["grade"], "score")))
+    return rated
 
 
 def quotes_in(row: Row, columns: Columns) -> list[str]:
-    layout, names = columns.layout, columns["evidence"] or columns["answer"]
-    items, raw = row.items(*names), row.fields[names[0]] if names else None
-    if isinstance(raw, str) and not all(isinstance(item, str) or _text_in(item) for item in items):
-        items = [raw]  # A quote like [0, 255] or {"retries": 3}.
-    elif layout.separator and items == [raw] and isinstance(raw, str):
-        items = [piece for piece in re.split(layout.separator, raw) if piece.strip()]
-    texts = texts_of(row, items)
-    return (
-        list(dict.fromkeys(re.sub(layout.noise, "", text).strip() for text in texts))
-        if layout.noise
-        else texts
-    )
+    """Return the quotes in the row's evidence, or else in its answers, each once."""
+    names = columns["evidence"] or columns["answer"]
+    if not names:
+        return []
+    layout = columns.layout
+    items = row.items(*names)
+    cell = row.fields[names[0]]
+    if isinstance(cell, str):
+        if not all(isinstance(item, str) or _text_field(item) for item in items):
+            items = [cell]  # A quote like [0, 255] or {"retries": 3}.
+        elif layout.separator and items == [cell]:
+            items = [piece for piece in re.split(layout.separator, cell) if piece.strip()]
+    quotes = texts_of(row, items)
+    if not layout.noise:
+        return quotes
+    cleaned = [re.sub(layout.noise, "", quote).strip() for quote in quotes]
+    return list(dict.fromkeys(cleaned))
 
 
 def texts_of(row: Row, items: list[Any]) -> list[str]:
-    """Strings, from a list of them or of objects with a text."""
+    """Return the distinct texts in a list of strings, or of objects with a text."""
     texts = []
     for item in items:
-        item = _text_in(item) if isinstance(item, dict) else item
-        if type(item) not in (str, int, float) or is_blank(item):
-            raise row.error(
-                "a quote is blank, or is not text", 'Write ["a quote"], or objects with a "text".'
-            )
-        texts.append(str(item).strip())
+        text = _text_field(item) if isinstance(item, dict) else item
+        if type(text) not in (str, int, float) or is_blank(text):
+            remedy = 'Write ["a quote"], or objects with a "text".'
+            raise row.error("a quote is blank, or is not text", remedy)
+        texts.append(str(text).strip())
     return list(dict.fromkeys(texts))
 
 
-def _text_in(item: Any) -> Any:
-    keys = (*TEXT_COLUMNS, "evidence_text", "quote") if isinstance(item, dict) else ()
-    return next((item[key] for key in keys if key in item), None)
+def _text_field(item: Any) -> Any:
+    """Return an object's text, or None if it has none or is no object."""
+    if isinstance(item, dict):
+        for key in (*TEXT_COLUMNS, "evidence_text", "quote"):
+            if key in item:
+                return item[key]
+    return None

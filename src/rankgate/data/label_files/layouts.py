@@ -77,10 +77,14 @@ QUERY_COLUMNS = (*ROLES["query"], *(layout.roles["query"] for layout in LAYOUTS 
 
 @lru_cache(256)
 def column_name(name: object) -> str:
-    """`Doc ID`, `doc-id` and `doc_id` are one column."""
+    """Return a column's name in its standard form: `Doc ID` and `doc-id` are both `doc_id`."""
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())
 
 
 def role_name(name: str) -> str:
-    """In `columns`, a role goes by any of its names: `expected` for `evidence`, `doc id` for `document`."""
-    return next((role for role, names in ROLES.items() if column_name(name) in names), column_name(name))
+    """Return the role that a key of `columns` stands for: `evidence` for `expected`, `document` for `doc id`."""
+    name = column_name(name)
+    for role, names in ROLES.items():
+        if name in names:
+            return role
+    return name
