@@ -4,6 +4,7 @@ import shutil
 import sys
 
 import pytest
+import yaml
 
 from project import KNOBS, MARKER, REPOSITORY, SCORER, Project
 
@@ -20,6 +21,29 @@ def test_init_copies_this_repositorys_suite(project):
     ):
         assert project.read(name) == (REPOSITORY / name).read_text()
     assert list(project.snapshot("scorers", "baselines")) == ["scorers/minilm-l6.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "system", "sections", "profiles"),
+    [
+        ("labels.csv", "--scorer", {"quality", "probes"}, ["default", "fast", "quality"]),
+        ("labels.csv", "--pipeline", {"quality"}, ["default"]),
+        ("log.txt", "--scorer", {"drift", "probes"}, ["default", "fast"]),
+        ("log.txt", "--pipeline", {"drift"}, ["default", "fast"]),
+    ],
+)
+def test_suite_yaml_has_only_what_the_suite_uses(project, dataset, system, sections, profiles):
+    project.write("docs/parking.md", "Parking is free.")
+    project.write("labels.csv", "question,answer\nIs parking free?,is free\n")
+    project.write("log.txt", "is parking free\nwhere is the parking\n")
+    project.write("app.py", "def search(*arguments): ...")
+    project.rankgate("init", "--dataset", dataset, "--corpus", "docs", system, "app.py:search").passed()
+    text = project.read("gates/suite.yaml")
+    settings = yaml.safe_load(text)
+    always = {"version", "publish_text", "datasets", "first_stages", "scorers", "latency", "profiles"}
+    assert set(settings) == always | sections
+    assert list(settings["profiles"]) == profiles
+    assert "qwen" not in text.lower()
 
 
 def test_init_overwrites_nothing_and_writes_nothing_on_a_collision(project):

@@ -42,6 +42,8 @@ def plan_files(
 ) -> dict[Path, str]:
     """Every file of the new suite. `dataset` and the names of `systems` hold paths from the working directory."""
     starter = starter_suite()
+    # Every gate file is copied, even one that has no test yet. Without its file, a probe, a pin or a query
+    # with no labels that is added later would never be gated, and nothing would say so.
     patterns = [
         "conftest.py",
         "gates/test_*.py",
@@ -81,6 +83,7 @@ def plan_files(
     context = {"dataset": dataset, "dataset_name": name, "publish_text": publish_text, "scorers": names}
     context |= {
         "labelled": labelled,
+        "pipelines_only": stage.kind == "none",
         "stage_name": "pipeline" if stage.kind == "none" else stage.kind,
         "stage": _stage_from(root, stage),
     }
