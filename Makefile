@@ -33,7 +33,7 @@ lock:
 	.venv/lock/bin/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" --output-file $(LOCK) $(UPGRADE)
 
-# DATA is a folder of BEIR collections; docs/speed.md names them. About half an hour on two cores.
+# DATA is a folder of BEIR collections; docs/reference/speed.md names them. About half an hour on two cores.
 DATA ?= $(RANKGATE_TEST_DATA)
 bench: .venv/installed
 	$(BIN)/python -m pip install --quiet ranx
@@ -56,7 +56,7 @@ lowest:
 	.venv/lowest/bin/python -m pip install --quiet uv
 	.venv/lowest/bin/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[datasets]"
 	.venv/lowest/bin/pytest $(LOWEST) -k "not client" $(ARGS) \
-		"tests/repository/test_docs.py::test_examples[report.md]" "tests/repository/test_docs.py::test_examples[ci.md]"
+		"tests/repository/test_docs.py::test_examples[how-to/report.md]" "tests/repository/test_docs.py::test_examples[how-to/ci.md]"
 
 # Infinity pins older libraries, so it gets an environment of its own. llama.cpp comes from conda-forge.
 server-test: .venv/installed .venv/infinity/installed .venv/llama/installed
