@@ -18,7 +18,7 @@ def load(path, **settings):
 
 
 def met(query):
-    return {label.key: list(label.passages) for label in query.labels.each()}
+    return {label.key: list(label.passages) for label in query.labels.all_labels()}
 
 
 @pytest.fixture(autouse=True)

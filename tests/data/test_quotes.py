@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from rankgate import RankgateError
 from rankgate.data.corpus.documents import read_document
-from rankgate.data.quote_finder import Finder
+from rankgate.data.quote_finder import QuoteFinder
 
 
 def holds(text, quote):
-    return Finder({"other": "Something else.", "it": text}).holding(quote) == ["it"]
+    return QuoteFinder({"other": "Something else.", "it": text}).passages_with(quote) == ["it"]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_long_quote_survives_a_title_and_a_cut_word_but_no_edit():
 def test_many_quotes_at_once_are_found_as_each_is_alone():
     passages = {str(n): "é\ud800 " + " ".join(WORDS[n : n + 40]) for n in range(0, 400, 20)}
     quotes = [" ".join(WORDS[n : n + length]) for n in range(0, 360, 6) for length in (1, 8, 35)]
-    together, alone = Finder(passages), Finder(passages)
+    together, alone = QuoteFinder(passages), QuoteFinder(passages)
     together.expect(quotes)
     found = list(map(together.holding, quotes))
     assert found == list(map(alone.holding, quotes))

@@ -12,7 +12,7 @@ import pytest
 from rankgate import RankgateError, load_scorer
 from rankgate.backends.calls import Request
 from rankgate.layout import Home
-from rankgate.processes.scorer_process import Place, start
+from rankgate.processes.scorer_process import ProcessLocation, start
 from rankgate.processes.user_code import UserCode, show_output
 from rankgate.systems.specs import resolve
 
@@ -95,7 +95,7 @@ def test_a_call_has_a_time_limit(project, body):
     scorer = misbehaving(project, body, timeout=0.5)
     with pytest.raises(RankgateError, match=r"(?s)longer than its limit of 0.5 s on query 'q7'.*`timeout`"):
         list(scorer.results(ASKED))
-    timed = start(scorer.description(), ASKED, Place(project.root))
+    timed = start(scorer.description(), ASKED, ProcessLocation(project.root))
     with timed as worker, pytest.raises(RankgateError, match="longer than its time limit"):
         worker.ask("time", position=0)
 
@@ -129,7 +129,7 @@ def test_a_forked_child_ends_with_its_scorer(project):
 
 def test_a_forked_child_does_not_hold_up_a_timing_whose_process_died(project):
     scorer, began = misbehaving(project, "fork(); os._exit(0)"), time.monotonic()
-    timed = start(scorer.description(), ASKED, Place(project.root))
+    timed = start(scorer.description(), ASKED, ProcessLocation(project.root))
     with timed as worker, pytest.raises(RankgateError, match="ended with status 0"):
         worker.ask("time", position=0)
     assert time.monotonic() - began < 50  # The child sleeps for 60.
@@ -159,7 +159,7 @@ def test_a_spawn_pool_can_import_the_scorer(project):
     project.write("pooled.py", POOL)
     scorer = resolve("pooled.py:score")
     assert scorer.score("q", ["a", "bb"]) == [1, 2]
-    with start(scorer.description(), ASKED, Place(project.root)) as worker:
+    with start(scorer.description(), ASKED, ProcessLocation(project.root)) as worker:
         assert worker.ask("time", position=0)["scores"] == [1, 2]
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rankgate.data.dataset import Query
 from rankgate.data.label_matching import Passages, apply_labels
-from rankgate.data.labels import Label, Labels, Stated
+from rankgate.data.labels import Label, Labels, StatedLabel
 from rankgate.metrics.evaluate import evaluate, tie_ranges
 from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10, Metric
 from rankgate.metrics.ties import Ties, ceiling
@@ -139,7 +139,7 @@ CHUNKS = st.lists(
 
 @given(CHUNKS, st.booleans(), st.randoms(use_true_random=False))
 def test_cutting_the_chunks_below_the_first_answer_again_changes_nothing(chunks, by_file, rng):
-    label = Stated("file:a.md", 2, documents=("a.md",)) if by_file else Stated("quote:1", 2, "x y")
+    label = StatedLabel("file:a.md", 2, documents=("a.md",)) if by_file else StatedLabel("quote:1", 2, "x y")
     holds = [file == "a.md" if by_file else "x y" in " ".join(words) for file, words in chunks]
     rank = holds.index(True) + 1 if any(holds) else len(chunks)
     again = chunks[:rank]
@@ -169,7 +169,7 @@ def test_labels_that_each_name_one_passage_give_pytrec_evals_figures(grades, ran
 
 @given(CHUNKS.filter(bool), st.data())
 def test_losing_or_demoting_a_label_never_raises_a_figure(chunks, data):
-    stated = [Stated(f"quote:{word}", grade, word) for word, grade in (("x", 1), ("y", 3), ("z", 1))]
+    stated = [StatedLabel(f"quote:{word}", grade, word) for word, grade in (("x", 1), ("y", 3), ("z", 1))]
     place = data.draw(st.integers(0, len(chunks) - 1))
     lost = [*chunks[:place], ("a.md", ["w"]), *chunks[place + 1 :]]
     for metric in ("ndcg@10", "ndcg@2", "map"):
@@ -178,7 +178,7 @@ def test_losing_or_demoting_a_label_never_raises_a_figure(chunks, data):
 
 
 def test_a_label_that_is_not_found_stays_in_the_ideal():
-    stated = [Stated("quote:1", 1, "x"), Stated("quote:2", 1, "gone")]
+    stated = [StatedLabel("quote:1", 1, "x"), StatedLabel("quote:2", 1, "gone")]
     assert measured(stated, [("a.md", "x")] * 3) == pytest.approx(0.613, abs=1e-3)
     assert measured(stated, [("a.md", "x")] * 3, "ndcg_candidates@10") == 1
     assert measured(stated, [("a.md", "x")] * 3, "precision@3") == pytest.approx(1 / 3)

@@ -17,7 +17,7 @@ from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10
 from rankgate.runs import Ranking
 from rankgate.store.baseline_file import RANKINGS, Header, Key
 from rankgate.store.rankings import Rankings
-from rankgate.systems.noise import Tolerance, forgive
+from rankgate.systems.noise import Tolerance, undo_noise_swaps
 from rankgate.systems.replay import KeepOrder
 from rankgate.systems.system import requests_for
 
@@ -118,7 +118,9 @@ def test_a_deep_baseline_is_small_and_a_shift_of_all_scores_changes_no_line():
 def test_only_swaps_within_noise_both_times_are_forgiven(pairs):
     ids, tolerance = [str(n) for n in range(len(pairs))], Tolerance(allowance=1)
     before, now = (Ranking.by_score(ids, scores) for scores in zip(*pairs, strict=True))
-    forgiven = forgive(dict(zip(before.ids, before.scores, strict=True)), now, tolerance, tolerance).ids
+    forgiven = undo_noise_swaps(
+        dict(zip(before.ids, before.scores, strict=True)), now, tolerance, tolerance
+    ).ids
     assert sorted(forgiven) == ids
     for place, upper in enumerate(forgiven):
         for lower in forgiven[place + 1 :]:

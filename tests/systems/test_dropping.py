@@ -15,7 +15,7 @@ from rankgate.errors import RankgateError
 from rankgate.gates.invariants.cases import built_in
 from rankgate.gates.probes.probes import PROBES, Bench
 from rankgate.layout import Home
-from rankgate.processes.scorer_process import Place, start
+from rankgate.processes.scorer_process import ProcessLocation, start
 from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.recording.recording import MissingScoresError, Recording
@@ -166,7 +166,7 @@ def test_a_recording_knows_drops_and_metadata_and_outlives_a_cut(scorer, tmp_pat
 )
 def test_its_own_process_gets_the_metadata_and_reports_the_drops(scorer, tmp_path, name, settings):
     system, requests = scorer(name, **settings), requests_for(lists(c=2020))
-    with start(system.description(), requests, Place(tmp_path)) as worker:
+    with start(system.description(), requests, ProcessLocation(tmp_path)) as worker:
         there = results_from(worker.ask("score", cache=str(tmp_path / "cache")))
         timed = ScoreResult.from_message(worker.ask("time", position=0))
     assert [timed] == there == runner(system).score(requests)

@@ -15,7 +15,7 @@ from rankgate.errors import RankgateError
 from rankgate.gates.invariants.checks import Checker
 from rankgate.gates.invariants.names import checks_for
 from rankgate.layout import Home
-from rankgate.processes.scorer_process import Place, start
+from rankgate.processes.scorer_process import ProcessLocation, start
 from rankgate.processes.user_code import running, stand_in
 from rankgate.processes.user_code.worker import UserCodeWorker
 from rankgate.progress import Progress
@@ -58,7 +58,7 @@ def met(output, query):
     candidates = output.candidates
     return [
         [candidates.passages[doc] for doc in label.passages if doc in candidates.lists[query].ids]
-        for label in candidates.labels[query].each()
+        for label in candidates.labels[query].all_labels()
     ]
 
 
@@ -80,7 +80,7 @@ def test_a_repeat_counts_once_but_takes_room_and_an_empty_result_is_a_result(tmp
 def test_its_own_process_returns_the_same_passages(tmp_path):
     system = pipeline(tmp_path, TWICE)
     here = output_of(system)
-    with start(system.description(), requests_for(queries(tmp_path)), Place(tmp_path)) as worker:
+    with start(system.description(), requests_for(queries(tmp_path)), ProcessLocation(tmp_path)) as worker:
         there = results_from(worker.ask("score", cache=str(tmp_path / ".rankgate")))
         timed = ScoreResult.from_message(worker.ask("time", position=0))
     assert there == here.results
@@ -130,7 +130,7 @@ def test_the_same_text_in_two_files_meets_only_its_own_files_label(tmp_path):
             return [{"text": "Ask us.", "metadata": {"source": f"docs/{name}.md"}} for name in ("owls", "foxes")]
     """
     output = output_of(pipeline(tmp_path, source), [{"id": "fox", "query": "foxes", "file": "foxes.md"}])
-    (label,) = output.candidates.labels["fox"].each()
+    (label,) = output.candidates.labels["fox"].all_labels()
     assert label.passages == output.run["fox"].ids[1:]
 
 

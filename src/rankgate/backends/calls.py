@@ -92,21 +92,25 @@ class ScoreResult(NamedTuple):
             return our_hashes == their_hashes
         our_drops = [score == DROPPED for score in self.scores]
         their_drops = [score == DROPPED for score in other.scores]
-        return our_drops == their_drops and close(kept(self.scores), kept(other.scores))
+        return our_drops == their_drops and close(without_dropped(self.scores), without_dropped(other.scores))
 
     def as_message(self) -> dict[str, Any]:
         """Return the result as one process sends it to another."""
-        probabilities = self.probabilities and spelled(self.probabilities)
-        return {"scores": spelled(self.scores), "probabilities": probabilities, "passages": self.passages}
+        probabilities = self.probabilities and dropped_to_none(self.probabilities)
+        return {
+            "scores": dropped_to_none(self.scores),
+            "probabilities": probabilities,
+            "passages": self.passages,
+        }
 
     @classmethod
     def from_message(cls, message: Mapping[str, Any] | list[float | None], position: int = 0) -> ScoreResult:
         """Read a process's reply to `time`, or one item of its reply to `score`. It may run any release."""
         fields: Mapping[str, Any] = message if isinstance(message, Mapping) else {"scores": message}
-        scores = unspelled(fields["scores"] or [])
+        scores = none_to_dropped(fields["scores"] or [])
         probabilities = None
         if fields.get("probabilities"):
-            probabilities = unspelled(fields["probabilities"])
+            probabilities = none_to_dropped(fields["probabilities"])
         passages = None
         if fields.get("passages") is not None:
             passages = [Retrieved._make(passage) for passage in fields["passages"]]
@@ -118,17 +122,17 @@ def results_from(reply: Sequence[Any]) -> list[ScoreResult]:
     return [ScoreResult.from_message(message, position) for position, message in enumerate(reply)]
 
 
-def kept(scores: Sequence[float]) -> list[float]:
+def without_dropped(scores: Sequence[float]) -> list[float]:
     """Return the scores of the passages that were not dropped."""
     return [score for score in scores if score != DROPPED]
 
 
-def spelled(scores: Sequence[float]) -> list[float | None]:
+def dropped_to_none(scores: Sequence[float]) -> list[float | None]:
     """Return the scores as users and JSON spell them, with None for `DROPPED`."""
     return [None if score == DROPPED else score for score in scores]
 
 
-def unspelled(scores: Sequence[float | None]) -> list[float]:
+def none_to_dropped(scores: Sequence[float | None]) -> list[float]:
     """Return the scores with `DROPPED` for None."""
     return [DROPPED if score is None else score for score in scores]
 

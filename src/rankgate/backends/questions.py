@@ -58,11 +58,11 @@ class Answer:
         cls, question: Question, probabilities: dict[str, float], confidence: float | None = None
     ) -> Answer:
         """Return the answer of a judge that gave a probability for each of the question's options."""
-        shares = {option: unit(probabilities[option]) for option in question.options}
+        shares = {option: to_unit_interval(probabilities[option]) for option in question.options}
         if not 0.5 < sum(shares.values()) < 1.5:
             raise ValueError("the probabilities do not add up to about 1")
         if question.form == "choice":
-            confidence = max(shares.values()) if confidence is None else unit(confidence)
+            confidence = max(shares.values()) if confidence is None else to_unit_interval(confidence)
             return cls(probabilities=shares, confidence=confidence)
         if question.form == "yes-no":
             return cls(shares["true"])
@@ -75,7 +75,7 @@ Ask: TypeAlias = Callable[[Sequence[Prompt]], list[dict[str, Answer]]]
 """A judge: answers to every question of every prompt, or an error."""
 
 
-def unit(value: Any, highest: float = 1.0) -> float:
+def to_unit_interval(value: Any, highest: float = 1.0) -> float:
     """Return a reply's number on a scale of 0 to 1. Anything else is an error, and never a zero."""
     if type(value) not in (int, float) or not 0 <= value <= highest:
         raise ValueError(f"expected a number from 0 to {highest:g}")

@@ -13,7 +13,7 @@ from rankgate.data.load import load_dataset
 from rankgate.progress import Progress
 from rankgate.systems.first_stages.from_runs import stage_of_runs
 from rankgate.systems.first_stages.settings import StageSettings
-from rankgate.systems.first_stages.stage import FirstStage, build_candidates, stage_from
+from rankgate.systems.first_stages.stage import FirstStage, build_candidates, parse_stage_spec
 from rankgate.systems.system import System
 
 
@@ -39,7 +39,8 @@ class Inputs:
             None if chosen or not systems else stage_of_runs([system.name for system in systems], Path.cwd())
         )
         return cls(
-            dataset, StageSettings(kind="none") if alone else own or stage_from(first_stage, dataset, top_k)
+            dataset,
+            StageSettings(kind="none") if alone else own or parse_stage_spec(first_stage, dataset, top_k),
         )
 
     def candidates(self, cache: Cache, progress: Progress) -> Candidates:

@@ -9,8 +9,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from rankgate.data.candidates import Candidates
-from rankgate.data.questions import as_asked
-from rankgate.data.quote_finder import Finder
+from rankgate.data.questions import normalized_question
+from rankgate.data.quote_finder import QuoteFinder
 from rankgate.metrics.measures import NDCG_10
 from rankgate.runs import Run
 from rankgate.stats.scorecards import floor_and_ceiling
@@ -33,7 +33,7 @@ def lint(
     lists = candidates.lists
     by_text = defaultdict(list)
     for name, each in lists.items():
-        by_text[as_asked(each.query.text)].append(name)
+        by_text[normalized_question(each.query.text)].append(name)
     per_query = {
         "unmatched-label": (
             "a label that matches no passage, so it can never be met",
@@ -97,8 +97,10 @@ def lint(
 def shared_queries(datasets: Mapping[str, Candidates]) -> Iterator[tuple[str, Problem]]:
     """Each dataset that asks what an earlier one does, by name."""
     for (first, earlier), (name, candidates) in combinations(datasets.items(), 2):
-        asked = {as_asked(each.query.text) for each in earlier.lists.values()}
-        if names := [n for n, each in candidates.lists.items() if as_asked(each.query.text) in asked]:
+        asked = {normalized_question(each.query.text) for each in earlier.lists.values()}
+        if names := [
+            n for n, each in candidates.lists.items() if normalized_question(each.query.text) in asked
+        ]:
             what = f"{queries(len(names))} that {first} has too: {some(names, 10)}."
             yield (
                 name,
@@ -112,5 +114,7 @@ def _is_cut_off(candidates: Candidates, name: str, max_chars: int) -> bool:
     texts = candidates.texts(each.query.labels.relevant().intersection(each.ids))
     if not each.query.strings:
         return bool(texts) and all(len(text) > 2 * max_chars for text in texts)
-    whole, cut = (Finder({str(n): text[:end] for n, text in enumerate(texts)}) for end in (None, max_chars))
-    return any(whole.holding(quote) and not cut.holding(quote) for quote in each.query.strings)
+    whole, cut = (
+        QuoteFinder({str(n): text[:end] for n, text in enumerate(texts)}) for end in (None, max_chars)
+    )
+    return any(whole.passages_with(quote) and not cut.passages_with(quote) for quote in each.query.strings)

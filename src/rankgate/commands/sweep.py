@@ -14,7 +14,7 @@ from rankgate.backends.price import cost_of
 from rankgate.data.candidates import Candidates
 from rankgate.errors import RankgateError
 from rankgate.metrics.evaluate import Evaluation, evaluate
-from rankgate.processes.scorer_process import Place
+from rankgate.processes.scorer_process import ProcessLocation
 from rankgate.stats.comparison import Comparison, paired
 from rankgate.stats.label_evidence import judges_of, made_the_labels, models_in
 from rankgate.stats.tradeoff import Point, cheapest, mark_unbeaten
@@ -171,6 +171,6 @@ def _time(suite: Suite, scorer: LiveSystem, outputs: Mapping[Source, Output]) ->
         {source: each.candidates for source, each in outputs.items()}, suite.settings.latency.queries
     )
     with ExitStack() as cleanup:
-        watch = Stopwatch(scorer, workload, Place(suite.root), cleanup)
+        watch = Stopwatch(scorer, workload, ProcessLocation(suite.root), cleanup)
         watch.expect(lambda source, _: outputs[source])
         return watch.timing().mean_ms

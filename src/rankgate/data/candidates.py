@@ -142,7 +142,7 @@ class Candidates:
         }
         return replace(self, lists=lists)
 
-    def under(self, labels: dict[str, Labels]) -> Candidates:
+    def with_labels(self, labels: dict[str, Labels]) -> Candidates:
         """Return the same lists under other labels, for the queries that have any."""
         lists = {}
         for name, candidates in self.lists.items():

@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt, PositiveInt, field_validator, model_validat
 
 from rankgate.config import Settings
 from rankgate.data.label_files.layouts import ROLES, column_name, role_name
-from rankgate.data.labels import Labels, Sighting, Stated
+from rankgate.data.labels import Labels, Sighting, StatedLabel
 from rankgate.words import suggest
 
 
@@ -62,7 +62,7 @@ class Query:
     pool: list[str] | None = None
     """If given, the only passages that may be candidates."""
     excluded: list[str] = field(default_factory=list)
-    stated: list[Stated] = field(default_factory=list)
+    stated: list[StatedLabel] = field(default_factory=list)
     """What its rows say, for `apply_labels`. Empty where `labels.grades` says it all, as for qrels."""
     sightings: dict[str, Sighting] = field(default_factory=dict)
     """By key, where there is a corpus and any label is a quote or a file. A pipeline's output keeps the corpus's."""

@@ -11,8 +11,8 @@ from typing import Any
 from unicodedata import normalize
 
 from rankgate.data.dataset import Query
-from rankgate.data.labels import Label, Labels, Sighting, Stated
-from rankgate.data.quote_finder import Finder, readings
+from rankgate.data.labels import Label, Labels, Sighting, StatedLabel
+from rankgate.data.quote_finder import QuoteFinder, readings
 from rankgate.data.strings import fold
 
 
@@ -23,7 +23,7 @@ class Passages:
         self, texts: Mapping[str, str], metadata: Mapping[str, Mapping[str, Any]] | None = None
     ) -> None:
         self.texts = texts
-        self.finder = Finder(texts)
+        self.finder = QuoteFinder(texts)
         self._metadata = metadata or {}
 
     def source(self, passage: str) -> str:
@@ -88,16 +88,18 @@ def one_ends_the_other(folders: list[str], others: list[str]) -> bool:
     return folders[len(folders) - shared :] == others[len(others) - shared :]
 
 
-def stated_by(query: Query) -> list[Stated]:
+def stated_labels(query: Query) -> list[StatedLabel]:
     """Return the query's stated labels. Qrels state each of their grades by passage id."""
     if query.stated:
         return query.stated
-    return [Stated(doc, grade, documents=(doc,), by_id=True) for doc, grade in query.labels.grades.items()]
+    return [
+        StatedLabel(doc, grade, documents=(doc,), by_id=True) for doc, grade in query.labels.grades.items()
+    ]
 
 
 def apply_labels(query: Query, passages: Passages) -> Query:
     """Return the query with `labels` and `unmatched` as they are among these passages. Keys and grades stay."""
-    stated = stated_by(query)
+    stated = stated_labels(query)
     matches = [(label, _passages_meeting(label, passages)) for label in stated]
     judges = {label.key: label.judge for label in stated if label.judge}
     if all(_is_plain_id(label, docs) for label, docs in matches):
@@ -125,7 +127,7 @@ def apply_labels(query: Query, passages: Passages) -> Query:
     return replace(query, labels=labels, unmatched=unmatched, sightings=sightings)
 
 
-def _is_plain_id(label: Stated, docs: list[str]) -> bool:
+def _is_plain_id(label: StatedLabel, docs: list[str]) -> bool:
     """Return whether the label is a passage's id, and no other passage meets it."""
     return not label.quote and label.documents == (label.key,) and docs in ([], [label.key])
 
@@ -140,16 +142,16 @@ def _sighting(label: Label, quote: str, passages: Passages) -> Sighting:
     return Sighting(files, verbatim=False)
 
 
-def _passages_meeting(label: Stated, passages: Passages) -> list[str]:
+def _passages_meeting(label: StatedLabel, passages: Passages) -> list[str]:
     named = []
     for name in label.documents:
         named += passages.named(name)
     if not label.quote:
         if label.text:
-            return list(dict.fromkeys(named + passages.finder.holding(label.text)))
+            return list(dict.fromkeys(named + passages.finder.passages_with(label.text)))
         return named
 
-    holding = passages.finder.holding(label.quote)
+    holding = passages.finder.passages_with(label.quote)
     if not label.documents:
         return holding
     within = set(named)

@@ -25,7 +25,7 @@ class Label(NamedTuple):
     """The passages that meet it."""
 
 
-class Stated(NamedTuple):
+class StatedLabel(NamedTuple):
     """A label as a row states it, before it is looked for in any passages."""
 
     key: str
@@ -64,7 +64,7 @@ class Labels(NamedTuple):
     judges: Mapping[str, str] = {}
     """The model that made a label, by its key. The others are people's."""
 
-    def each(self) -> Sequence[Label]:
+    def all_labels(self) -> Sequence[Label]:
         """Return the targets, or if there are none, a label for each judged passage."""
         return self.targets or [Label(doc, grade, (doc,)) for doc, grade in self.grades.items()]
 

@@ -9,9 +9,9 @@ from typing import Any
 from rankgate.data.candidates import Candidates
 from rankgate.data.dataset import Query
 from rankgate.data.label_files.cells import is_blank
-from rankgate.data.label_matching import stated_by
-from rankgate.data.labels import Stated, quote_key
-from rankgate.data.quote_finder import LONG_QUOTE, Finder
+from rankgate.data.label_matching import stated_labels
+from rankgate.data.labels import StatedLabel, quote_key
+from rankgate.data.quote_finder import LONG_QUOTE, QuoteFinder
 from rankgate.data.strings import fold
 from rankgate.files import digest_texts
 
@@ -47,9 +47,9 @@ class Pair:
         return is_blank(self.text)
 
     @cached_property
-    def label(self) -> Stated | None:
+    def label(self) -> StatedLabel | None:
         """The label of exactly this passage: by its whole text, or else by its id."""
-        stated = {label.key: label for label in stated_by(self.query)}
+        stated = {label.key: label for label in stated_labels(self.query)}
         return stated.get(quote_key(self.text)) or stated.get(self.doc)
 
     @property
@@ -91,11 +91,11 @@ class Pair:
             return True
         if grade is None:
             return False
-        finder = Finder({self.doc: self.text})
+        finder = QuoteFinder({self.doc: self.text})
         for label in self.query.stated:
             if not label.quote:
                 return True
-            if len(label.quote) >= _MOST_OF_IT * len(self.text) and finder.holding(label.quote):
+            if len(label.quote) >= _MOST_OF_IT * len(self.text) and finder.passages_with(label.quote):
                 return True
         return False
 

@@ -9,7 +9,7 @@ _FINAL_PUNCTUATION = "?!.,;:\u2026\u3002\uff1f\uff01\u061f"
 _USUAL_ENDINGS = ("", "?", ".", "!", " ?", "\u3002", "\uff1f")
 
 
-def as_asked(text: str) -> str:
+def normalized_question(text: str) -> str:
     """Return the question folded, and without its final punctuation."""
     folded = fold(text)
     return folded.rstrip(_FINAL_PUNCTUATION + " ") or folded
@@ -17,7 +17,7 @@ def as_asked(text: str) -> str:
 
 def question_hash(text: str) -> str:
     """Return a hash of the question. Baselines store it, so it may not change."""
-    return digest_texts([as_asked(text)])[:12]
+    return digest_texts([normalized_question(text)])[:12]
 
 
 def default_id(text: str) -> str:

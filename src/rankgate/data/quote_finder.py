@@ -126,7 +126,7 @@ def _encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-class Finder:
+class QuoteFinder:
     """Finds the passages that meet a quote. Whether one does depends on that passage alone."""
 
     def __init__(self, passages: Mapping[str, str]) -> None:
@@ -147,7 +147,7 @@ class Finder:
                     ends += [letters[:LEAST_OVERLAP], letters[-LEAST_OVERLAP:]]
             self._letters.expect(ends)
 
-    def holding(self, quote: str) -> list[str]:
+    def passages_with(self, quote: str) -> list[str]:
         """Return the passages that meet the quote, in their own order."""
         words = self._words
         found = set()

@@ -14,7 +14,7 @@ from rankgate.cache import Cache
 from rankgate.data.corpus.load import Corpus
 from rankgate.data.journal import Journal
 from rankgate.data.judgments import read_judgments
-from rankgate.data.quote_finder import Finder, readings
+from rankgate.data.quote_finder import QuoteFinder, readings
 from rankgate.data.strings import fold
 from rankgate.files import digest
 from rankgate.labelling.judge_labels import FruitlessCalls, require_answers
@@ -62,9 +62,9 @@ def draft(
         FruitlessCalls(cache, journal.path, annotator),
         Lock(),
     )
-    result, finder = Drafted(journal.path, wanted, len(written)), Finder(corpus.passages)
+    result, finder = Drafted(journal.path, wanted, len(written)), QuoteFinder(corpus.passages)
     quotes = [label.quote for labels in written.values() for label in labels if label.quote]
-    used = attempts.made | {doc for quote in quotes for doc in finder.holding(quote)}
+    used = attempts.made | {doc for quote in quotes for doc in finder.passages_with(quote)}
     plan = [each for each in spread(corpus) if each[0] not in used]
     plan = plan[: max(0, _TRIES * wanted - len(written) - len(attempts.made))]
     if (missing := wanted - result.questions) > 0:
@@ -123,9 +123,9 @@ def fault_in(question: str, quote: str, passage: str) -> str:
     """Why a draft is of no use, if it is not."""
     if not question or len(quote) < _SHORTEST_QUOTE:
         return "no question and quote"
-    if not any(own in text for own in readings(quote) for text in readings(passage)) or not Finder(
+    if not any(own in text for own in readings(quote) for text in readings(passage)) or not QuoteFinder(
         {"": passage}
-    ).holding(quote):
+    ).passages_with(quote):
         return "a quote that is not in the passage"
     if _OF_THE_PASSAGE.search(fold(question)):
         return "a question about the passage itself"

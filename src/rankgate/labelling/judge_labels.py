@@ -15,10 +15,10 @@ from rankgate.cache import Cache
 from rankgate.data.candidates import Candidates
 from rankgate.data.dataset import Query
 from rankgate.data.journal import Journal
-from rankgate.data.judgments import judgments_file, read_judgments, with_more
-from rankgate.data.label_matching import Passages, stated_by
+from rankgate.data.judgments import judgments_file, read_judgments, with_added_labels
+from rankgate.data.label_matching import Passages, stated_labels
 from rankgate.data.pairs import Pair
-from rankgate.data.questions import as_asked
+from rankgate.data.questions import normalized_question
 from rankgate.decisions import defaults
 from rankgate.decisions.paired_rankings import top_pairs
 from rankgate.errors import RankgateError
@@ -137,7 +137,10 @@ def label_into(
         )
         lists = {
             name: replace(
-                each, query=with_more(each.query, written.get(as_asked(each.query.text), []), passages)
+                each,
+                query=with_added_labels(
+                    each.query, written.get(normalized_question(each.query.text), []), passages
+                ),
             )
             for name, each in candidates.lists.items()
         }
@@ -208,7 +211,7 @@ def require_answers(annotator: Annotator, failed: Sequence[QueryFailedError]) ->
 def _missing_rows(candidates: Candidates, name: str, written: dict[str, Any]) -> Iterator[dict[str, Any]]:
     query: Query = candidates.lists[name].query
     about: dict[str, Any] = {"id": name, "query": query.text}
-    if (known := written.get(as_asked(query.text))) is None:
+    if (known := written.get(normalized_question(query.text))) is None:
         more: dict[str, Any] = {
             "dimensions": dict(each.split("=", 1) for each in query.slices),
             "match": "all" * query.labels.match_all,
@@ -217,7 +220,7 @@ def _missing_rows(candidates: Candidates, name: str, written: dict[str, Any]) ->
         }
         yield about | {key: value for key, value in more.items() if value}
     have = {each.key if each.quote else each.documents for each in known or ()}
-    for label in stated_by(query):
+    for label in stated_labels(query):
         if (label.key if label.quote else label.documents) not in have:
             row = {"expected": [label.quote] if label.quote else None, "document": list(label.documents)}
             row = {key: value for key, value in row.items() if value}

@@ -18,7 +18,7 @@ from rankgate.processes.child import Child
 
 
 @dataclass(frozen=True)
-class Place:
+class ProcessLocation:
     """Where a scorer's process runs."""
 
     folder: Path
@@ -60,7 +60,9 @@ class ScorerProcess:
 
 
 @contextmanager
-def start(scorer: Mapping[str, Any], requests: Sequence[Request], place: Place) -> Iterator[ScorerProcess]:
+def start(
+    scorer: Mapping[str, Any], requests: Sequence[Request], place: ProcessLocation
+) -> Iterator[ScorerProcess]:
     """Start a process for the scorer with this description, and end it afterwards."""
     command = [place.python, "-P", scorer_main.__file__]
     if place.redirect:

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rankgate.backends.calls import Doc, Request, spelled
+from rankgate.backends.calls import Doc, Request, dropped_to_none
 from rankgate.cache import Cache
 from rankgate.errors import RankgateError
 from rankgate.layout import Home
@@ -74,7 +74,7 @@ class _Server:
         # Neither exists in the first release, which expects bare lists.
         if not self._scorer.takes_candidates or self._scorer.settings.min_score is not None:
             return [result.as_message() for result in results]
-        return [spelled(result.scores) for result in results]
+        return [dropped_to_none(result.scores) for result in results]
 
     def inspect(self) -> dict[str, Any]:
         """Return the peak memory and the device. Called after scoring, when lazy imports have happened too."""

@@ -136,7 +136,7 @@ class Aligner:
 
 
 def _relevant_labels(query: Query) -> dict[str, Label]:
-    return {label.key: label for label in query.labels.each() if label.grade > 0}
+    return {label.key: label for label in query.labels.all_labels() if label.grade > 0}
 
 
 def _is_quote(key: str) -> bool:

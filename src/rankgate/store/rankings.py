@@ -10,7 +10,7 @@ from typing import Any
 
 from rankgate.data.dataset import Query
 from rankgate.data.label_matching import Passages
-from rankgate.data.labels import Label, Labels, Stated
+from rankgate.data.labels import Label, Labels, StatedLabel
 from rankgate.data.quote_traces import Trace
 from rankgate.data.slices import slice_code
 from rankgate.files import short_hash
@@ -23,7 +23,7 @@ from rankgate.stats.figures import Figure, LossKind
 from rankgate.store.aligning import Aligner
 from rankgate.store.baseline_file import Baseline, Header, Key, Quote, Ranked
 from rankgate.store.measurement import BaselineDiff
-from rankgate.systems.noise import Tolerance, forgive
+from rankgate.systems.noise import Tolerance, undo_noise_swaps
 from rankgate.systems.system import Output
 
 DEPTH = 30
@@ -200,7 +200,7 @@ class Rankings:
     def _about(self, name: str, ids: Sequence[str]) -> dict[str, Any]:
         """What a line says of its query, its labels and its size."""
         query = self.output.candidates.lists[name].query
-        labels = [label for label in query.labels.each() if label.grade > 0]
+        labels = [label for label in query.labels.all_labels() if label.grade > 0]
         rank = {doc: place for place, doc in enumerate(ids, 1)} if query.labels.targets else {}
         met = {t.key: sorted(rank[doc] for doc in t.passages if doc in rank) for t in query.labels.targets}
         return {
@@ -239,7 +239,7 @@ class Rankings:
         scale = line.noise or Tolerance.of([line.scores])[:3]
         same = set(self.same_passages(line))
         before = {doc: score for doc, score in zip(line.ids, line.scores, strict=True) if doc in same}
-        return forgive(
+        return undo_noise_swaps(
             before, now, Tolerance(*scale, allowance), Tolerance(*self.output.tolerance[:3], allowance)
         )
 
@@ -266,7 +266,7 @@ class Rankings:
         They are today's where the stored ranking allows that, and else those that both sides have.
         """
         labels = self.output.candidates.labels[name]
-        today = {label.key: label for label in labels.each()}
+        today = {label.key: label for label in labels.all_labels()}
         people = {each.key for each in self.output.candidates.lists[name].query.stated if not each.judge}
         weaker = (line.match_all and not labels.match_all and len(stored) > 1) or any(
             (key not in today or today[key].grade < grade) and not (key in line.by_model and key in people)
@@ -284,11 +284,11 @@ class Rankings:
                 return label._replace(passages=[at[rank] for rank in line.met[label.key]])
             return label._replace(passages=[label.key]) if label.key in stored else label
 
-        targets = [then(label) for label in labels.each() if label.grade > 0]
+        targets = [then(label) for label in labels.all_labels() if label.grade > 0]
         labels = (
             labels
             if labels.targets
-            else _labels_of([each for each in labels.each() if each.grade > 0], labels)
+            else _labels_of([each for each in labels.all_labels() if each.grade > 0], labels)
         )
         return _labels_of(targets, labels), labels, weaker
 
@@ -307,7 +307,7 @@ class Rankings:
         if not any(quote.within for quote in line.quotes.values()):
             return False
         query = self.output.candidates.lists[name].query
-        today, passages = _quotes(query), {label.key: label.passages for label in query.labels.each()}
+        today, passages = _quotes(query), {label.key: label.passages for label in query.labels.all_labels()}
         for key in today.keys() & line.quotes.keys() - set(line.by_model):
             before, now = set(line.quotes[key].within), set(today[key].within)
             if not before or (now and now <= before):
@@ -337,7 +337,9 @@ class Rankings:
         if sources == candidates.sources or _reproduces(line, labels):
             return labels, labels, False
         same_file = candidates.labels_hash in sources.values()
-        if not same_file and any(_reproduces(line, without(labels, {each.key})) for each in labels.each()):
+        if not same_file and any(
+            _reproduces(line, without(labels, {each.key})) for each in labels.all_labels()
+        ):
             return labels, labels, False
         # Version 1 let more passages meet a quote. Where each label was first met is still known.
         if same_file and labels.targets and _reproduces(line, labels, ("mrr", "recall")):
@@ -362,7 +364,7 @@ _AS_STORED = Labels({})
 
 def _is_graded(labels: Labels) -> bool:
     """Whether any label is relevant, so that one ranking can be better than another."""
-    return any(label.grade > 0 for label in labels.each())
+    return any(label.grade > 0 for label in labels.all_labels())
 
 
 def _absent(query: Query) -> list[str]:
@@ -370,7 +372,7 @@ def _absent(query: Query) -> list[str]:
 
 
 def _quotes(query: Query) -> dict[str, Quote]:
-    rows: dict[str, list[Stated]] = {}
+    rows: dict[str, list[StatedLabel]] = {}
     for label in query.stated:
         if label.quote and label.grade > 0:
             rows.setdefault(label.key, []).append(label)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rankgate.backends.calls import Request, ScoreResult, results_from
 from rankgate.errors import RankgateError
-from rankgate.processes.scorer_process import Place, start
+from rankgate.processes.scorer_process import ProcessLocation, start
 from rankgate.processes.user_code import stand_in
 from rankgate.store import git
 from rankgate.store.baseline_file import Key
@@ -55,7 +55,7 @@ class Base:
         self.shared = _share_ignored(self.top, self._checkout)
         self.plan = Plan(root := self._checkout / folder, outside=self.top / folder)
         python = str(Path(shutil.which(python or sys.executable) or python).absolute())
-        self.place = Place(root, python, (self.top, self._checkout), f" at {ref}")
+        self.place = ProcessLocation(root, python, (self.top, self._checkout), f" at {ref}")
         self._replay = Scoring(root, today.lists.cache)
         self.runs = Runs(Lists(self.plan, today.lists.cache, today.lists.progress), self._score)
 

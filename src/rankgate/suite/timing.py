@@ -19,7 +19,7 @@ from rankgate.backends.calls import Request, ScoreResult
 from rankgate.backends.price import cost_of
 from rankgate.data.candidates import Candidates
 from rankgate.errors import RankgateError
-from rankgate.processes.scorer_process import Place, ScorerProcess, start
+from rankgate.processes.scorer_process import ProcessLocation, ScorerProcess, start
 from rankgate.stats.latency import MIN_ROUNDS, Ratio, Timing
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.suite import Suite
@@ -93,7 +93,9 @@ def hardware(*devices: str | None) -> str:
 
 
 class Stopwatch:
-    def __init__(self, scorer: LiveSystem, workload: Workload, place: Place, cleanup: ExitStack) -> None:
+    def __init__(
+        self, scorer: LiveSystem, workload: Workload, place: ProcessLocation, cleanup: ExitStack
+    ) -> None:
         self.samples, self._cleanup = workload.samples, cleanup
         self._start = partial(
             start, scorer.description(), [*(each.request for each in self.samples), *workload.warm_up], place
@@ -161,12 +163,12 @@ class Stopwatch:
 
 @contextmanager
 def stopwatch(
-    suite: Suite, scorer: LiveSystem, workload: Workload, place: Place | None = None
+    suite: Suite, scorer: LiveSystem, workload: Workload, place: ProcessLocation | None = None
 ) -> Iterator[Stopwatch]:
     """With no `place`, the scorer is one of this suite's, and its scores are checked."""
     suite.progress.say(f"timing {scorer.name}{place.label if place else ''}")
     with ExitStack() as cleanup:
-        watch = Stopwatch(scorer, workload, place or Place(suite.root), cleanup)
+        watch = Stopwatch(scorer, workload, place or ProcessLocation(suite.root), cleanup)
         if place is None:
             watch.expect(lambda source, names: suite.runs.output(Subject(scorer.name, source), names))
         yield watch

@@ -100,7 +100,7 @@ def _hundredth_of_usual_spread(lists: Sequence[NDArray[np.float64]]) -> float:
     return float(f"{hundredth:.1g}")
 
 
-def forgive(before: Mapping[str, float], now: Ranking, was: Tolerance, is_now: Tolerance) -> Ranking:
+def undo_noise_swaps(before: Mapping[str, float], now: Ranking, was: Tolerance, is_now: Tolerance) -> Ranking:
     """Return `now`, with each swap undone whose two scores were within noise both before and now.
 
     `before` has the earlier scores, best first. `was` is their tolerance, and `is_now` that of today's.

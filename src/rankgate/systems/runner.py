@@ -10,7 +10,7 @@ from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from rankgate.backends.calls import DROPPED, Request, Response, ScoreResult, kept
+from rankgate.backends.calls import DROPPED, Request, Response, ScoreResult, without_dropped
 from rankgate.backends.price import Price, cost_of
 from rankgate.cache import Cache
 from rankgate.files import digest_texts
@@ -179,7 +179,7 @@ class Runner:
             hit for position, slot in enumerate(slots) if (hit := scores.get(position, slot)) and hit.scores
         ]
         sample = random.SystemRandom().sample(cached, min(_SPOT_CHECKS, len(cached)))
-        tolerance = Tolerance.of([kept(hit.scores) for hit in cached], self.scorer.allowance)
+        tolerance = Tolerance.of([without_dropped(hit.scores) for hit in cached], self.scorer.allowance)
         return all(
             live.agrees_with(sample[live.position], tolerance.covers_all)
             for live in self.scorer.results([slots[hit.position].request for hit in sample])

@@ -43,7 +43,7 @@ _PLAIN_TRANSFORMER = {
 _AS_PYTHON = "wrap its makers' code as a Python scorer"
 
 
-def is_named(name: str, kind: str) -> bool:
+def name_matches_kind(name: str, kind: str) -> bool:
     """Return whether a model's name says that it takes this kind's prompt."""
     return bool(re.search(_PROMPTED[kind].name_pattern, name, re.IGNORECASE))
 
@@ -59,7 +59,7 @@ def infer_kind(checkpoint: Checkpoint) -> str:
             raise _unknown_prompt_error(checkpoint)
         return "qwen3"
     for kind in ("mxbai-v2", "monot5"):
-        if is_named(checkpoint.name, kind) and architecture.endswith(_PROMPTED[kind].architectures):
+        if name_matches_kind(checkpoint.name, kind) and architecture.endswith(_PROMPTED[kind].architectures):
             return kind
     return "cross-encoder"
 
@@ -68,7 +68,7 @@ def _looks_like_qwen3_reranker(checkpoint: Checkpoint, architecture: str) -> boo
     # A folder with no model card is the user's own: Qwen3-Reranker as they saved or tuned it.
     if checkpoint.local and architecture.endswith("ForCausalLM") and not checkpoint.names("README.md"):
         return True
-    return is_named(checkpoint.name, "qwen3") or _has_pair_template(checkpoint)
+    return name_matches_kind(checkpoint.name, "qwen3") or _has_pair_template(checkpoint)
 
 
 def identify(checkpoint: Checkpoint, kind: str) -> Family:

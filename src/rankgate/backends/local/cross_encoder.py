@@ -27,7 +27,7 @@ _OUTPUT_OF_TASK = {"sequence-classification": "logits", "feature-extraction": "l
 """The tasks that ONNX Runtime and OpenVINO can take over, each with the output that the next module reads."""
 
 
-class Modules(PairModel):
+class CrossEncoderModules(PairModel):
     """A chain of sentence-transformers' modules: usually a transformer, and then whatever makes a score of it."""
 
     def __init__(

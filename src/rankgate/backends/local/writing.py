@@ -10,7 +10,7 @@ from rankgate.backends.local.tokens import well_formed
 
 
 @torch.inference_mode()
-def write(judge: FieldJudge, system: str, user: str, opening: str, max_tokens: int) -> str:
+def generate_reply(judge: FieldJudge, system: str, user: str, opening: str, max_tokens: int) -> str:
     """Return the likeliest reply that starts with `opening`."""
     network = judge.network
     tokenizer = judge.tokenizer

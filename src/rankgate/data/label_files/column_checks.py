@@ -109,7 +109,7 @@ class _Column:
         """The share of the values that the corpus holds as quotes."""
         if self._corpus is None:
             return 0.0
-        return _share(self.values[:_SOUGHT], self._corpus.finder.holding)
+        return _share(self.values[:_SOUGHT], self._corpus.finder.passages_with)
 
     @property
     def holds_passages(self) -> bool:

@@ -10,7 +10,7 @@ from rankgate.data.label_files.column_checks import refuse_likelier_columns
 from rankgate.data.label_files.queries import LabelFile, QueryRows
 from rankgate.data.label_files.reader import query_of, without_repeats
 from rankgate.data.label_matching import Passages, apply_labels
-from rankgate.data.labels import Labels, Stated
+from rankgate.data.labels import Labels, StatedLabel
 from rankgate.errors import RankgateError
 from rankgate.files import digest
 
@@ -93,5 +93,7 @@ def _labelled_query(
     stated = []
     for doc, grade in grades.items():
         text = file.passages.get(doc, "") if grade > 0 else ""
-        stated.append(Stated(doc, grade, documents=(doc,), judge=judges.get(doc, ""), by_id=True, text=text))
+        stated.append(
+            StatedLabel(doc, grade, documents=(doc,), judge=judges.get(doc, ""), by_id=True, text=text)
+        )
     return Query(name, entry.text, Labels(grades, judges=judges), slices, stated=stated)

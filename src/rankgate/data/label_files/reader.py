@@ -13,7 +13,7 @@ from rankgate.data.dataset import Dataset, Query
 from rankgate.data.label_files.column_checks import refuse_likelier_columns
 from rankgate.data.label_files.queries import LabelFile, QueryRows, RawLabel
 from rankgate.data.label_matching import Passages, apply_labels, one_ends_the_other, path_parts
-from rankgate.data.labels import Labels, Stated, quote_key
+from rankgate.data.labels import Labels, StatedLabel, quote_key
 from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
 from rankgate.files import digest
@@ -97,7 +97,7 @@ def without_repeats(unlabelled: Iterable[Query], labelled: Iterable[Query]) -> l
     return distinct
 
 
-def labels_in(entry: QueryRows, passages: Passages | None, path: Path) -> list[Stated]:
+def labels_in(entry: QueryRows, passages: Passages | None, path: Path) -> list[StatedLabel]:
     """Return a stated label for each of the query's raw labels, in their order."""
     labelled_documents: list[str] = []
     if passages is None:
@@ -115,7 +115,7 @@ def query_of(name: str, entry: QueryRows, slices: list[str], passages: Passages 
     return with_stated_labels(query, labels)
 
 
-def _refuse_conflicting_grades(labels: list[Stated], lines: list[int], path: Path) -> None:
+def _refuse_conflicting_grades(labels: list[StatedLabel], lines: list[int], path: Path) -> None:
     """Raise if people gave one label two grades."""
     first_seen: dict[object, tuple[float, int]] = {}
     for label, line in zip(labels, lines, strict=True):
@@ -127,7 +127,7 @@ def _refuse_conflicting_grades(labels: list[Stated], lines: list[int], path: Pat
             raise RankgateError(cause, "Keep one.", path=path, line=line)
 
 
-def with_stated_labels(query: Query, labels: list[Stated]) -> Query:
+def with_stated_labels(query: Query, labels: list[StatedLabel]) -> Query:
     """Return the query with these labels, not yet applied.
 
     Of several grades for one label the last counts, but a person's counts before any model's.
@@ -140,7 +140,7 @@ def with_stated_labels(query: Query, labels: list[Stated]) -> Query:
         elif label.overrides:
             model_grades[label.key] = label.overrides
 
-    kept: dict[object, Stated] = {}
+    kept: dict[object, StatedLabel] = {}
     for label in labels:
         if not label.judge:
             kept[_identity(label)] = label._replace(overrides=model_grades.get(label.key))
@@ -151,14 +151,14 @@ def with_stated_labels(query: Query, labels: list[Stated]) -> Query:
     return replace(query, strings=list(dict.fromkeys(quotes)), stated=list(kept.values()))
 
 
-def _identity(label: Stated) -> object:
+def _identity(label: StatedLabel) -> object:
     """Return what makes two labels the same. One quote that is sought in different files is two labels."""
     return (label.key, label.documents) if label.quote else label.key
 
 
 def _stated_label(
     raw: RawLabel, passages: Passages | None, labelled_documents: list[str], path: Path
-) -> Stated:
+) -> StatedLabel:
     documents = tuple(_corpus_spelling(name, passages, path, raw.line) for name in raw.documents)
     are_files = any(_is_file(name, raw.column, passages) for name in documents)
     if raw.quote:
@@ -170,7 +170,7 @@ def _stated_label(
     else:
         key = documents[0]
     by_id = passages is not None and not are_files
-    return Stated(key, raw.grade, raw.quote, documents, raw.judge, by_id)
+    return StatedLabel(key, raw.grade, raw.quote, documents, raw.judge, by_id)
 
 
 def _is_file(name: str, column: str, passages: Passages | None) -> bool:

@@ -105,7 +105,7 @@ class CorpusIndex:
         text, corpus = self._returned[doc], self._passages
         if not self._own_chunks or passage_hash(text) in self.hashes:
             return [text]
-        found = corpus.finder.holding(text) or ([doc] if doc in corpus.texts else [])
+        found = corpus.finder.passages_with(text) or ([doc] if doc in corpus.texts else [])
         return [corpus.texts[home] for home in found]
 
     @cached_property

@@ -8,7 +8,7 @@ from functools import partial
 
 from hypothesis import strategies as st
 
-from rankgate.backends.calls import kept
+from rankgate.backends.calls import without_dropped
 from rankgate.gates.invariants import inputs
 from rankgate.gates.invariants.harness import Harness
 from rankgate.gates.invariants.inputs import LONG, QUERY, SHORT
@@ -90,7 +90,7 @@ def _well_formed(harness: Harness, cause: str, case: Example) -> Fault | None:
     if len(scores) != len(case.docs):
         what = f"It returned {len(scores)} scores for {len(case.docs)} documents."
         return Fault(what, cause or _miscount(case, len(scores)), case)
-    scores = kept(scores)
+    scores = without_dropped(scores)
     if wrong := [score for score in scores if not math.isfinite(score)]:
         return Fault(
             f"It returned {wrong[0]}.", cause or "An overflow in half precision, or a division by zero.", case

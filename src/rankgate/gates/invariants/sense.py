@@ -10,7 +10,7 @@ from statistics import fmean
 
 import numpy as np
 
-from rankgate.backends.calls import DROPPED, Doc, fields_of, kept
+from rankgate.backends.calls import DROPPED, Doc, fields_of, without_dropped
 from rankgate.gates.invariants.cases import SenseCases
 from rankgate.gates.invariants.harness import Harness
 from rankgate.record.invariants import Example, Fault
@@ -43,7 +43,7 @@ class Sense:
     def varied(self) -> Fault | None:
         """Not constant, and not saturated."""
         rows, _ = self._scored
-        if not any(kept(row) for row in rows):
+        if not any(without_dropped(row) for row in rows):
             cause = "Its threshold is above every score, or on another scale, such as logits against probabilities."
             return self._fault(f"It dropped every passage in {len(rows)} cases, answers included.", cause, 0)
         if all(min(row) == max(row) for row in rows):
@@ -59,7 +59,7 @@ class Sense:
         values = [
             score
             for row in (*rows, *(result.scores for result in self.harness.many(echoes)))
-            for score in kept(row)
+            for score in without_dropped(row)
         ]
         top, distinct = max(values), set(values)
         if top == 1 and values.count(top) > 1 and min(values) >= 0 and _are_half_precision(distinct):
@@ -80,7 +80,9 @@ class Sense:
         ]
         scores = [result.scores for result in self.harness.many(cases)]
         sides = zip(scores[::2], scores[1::2], strict=False)
-        if not all(self.harness.same(*both) for both in sides) or not any(kept(row) for row in scores):
+        if not all(self.harness.same(*both) for both in sides) or not any(
+            without_dropped(row) for row in scores
+        ):
             return None
         cause = "The query is ignored: it is missing from the model's input, or a cache is keyed on the passage alone."
         return self._fault("Other queries gave the same passages the same scores.", cause, 0)
@@ -159,7 +161,9 @@ def _share_beaten(score: float, others: list[float]) -> float:
 
 def _share_among_kept(rows: list[list[float]], one: int, others: slice) -> tuple[float, int]:
     """How often one passage beat the others, and in how many cases. Two that were both dropped are not compared."""
-    compared = ((row[one], kept(row[others]) if row[one] == DROPPED else row[others]) for row in rows)
+    compared = (
+        (row[one], without_dropped(row[others]) if row[one] == DROPPED else row[others]) for row in rows
+    )
     shares = [_share_beaten(score, rest) for score, rest in compared if rest]
     return fmean(shares or [1.0]), len(shares)
 

@@ -128,13 +128,13 @@ class _ProbeMeasurement:
         if not earlier or _relevant_passages(shared) == _relevant_passages(candidates.labels):
             return self.reading
         try:
-            return self.read(self.output.on(candidates.under(shared)))
+            return self.read(self.output.on(candidates.with_labels(shared)))
         except UnmeasurableError:  # Too little is left, and the quality gates have asked why.
             return Reading(probe=self.probe, size=0, figures={})
 
 
 def _relevant_keys(labels: Labels) -> set[str]:
-    return {label.key for label in labels.each() if label.grade > 0}
+    return {label.key for label in labels.all_labels() if label.grade > 0}
 
 
 def _relevant_passages(by_query: Mapping[str, Labels]) -> dict[str, Collection[str]]:

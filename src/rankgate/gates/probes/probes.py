@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult, kept
+from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult, without_dropped
 from rankgate.data.candidates import Candidates
 from rankgate.decisions.contest import query_keys
 from rankgate.errors import RankgateError
@@ -85,7 +85,7 @@ def nothing_relevant(bench: Bench) -> Reading:
     everything = dict(zip(candidates.lists, bench.output.results, strict=True))
     present, absent = [everything[twin.name] for twin in twins], bench.score(twins, "twins")
     tops, twin_tops = ([max(result.scores) for result in results] for results in (present, absent))
-    lowest = min(_require(kept(tops), "answerable list has a passage left"))
+    lowest = min(_require(without_dropped(tops), "answerable list has a passage left"))
     threshold = max(separation.threshold_at_90_recall(tops), lowest)
     figures = {
         "auroc": separation.auroc(tops, twin_tops),
@@ -163,7 +163,7 @@ def order(bench: Bench) -> Reading:
         name: [
             [position, fmean(scores)]
             for position, column in enumerate(zip_longest(*(result.reported for result in results)), 1)
-            if (scores := kept([score for score in column if score is not None]))
+            if (scores := without_dropped([score for score in column if score is not None]))
         ]
         for name, results in (("score_by_position", forward), ("score_by_position_reversed", backward))
     }

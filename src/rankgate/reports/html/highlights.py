@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from rankgate.data.quote_finder import Finder, readings
+from rankgate.data.quote_finder import QuoteFinder, readings
 
 _MARKUP_ROOM = 200
 """How many letters of links and tags may stand inside a quote."""
@@ -16,8 +16,8 @@ _LEAST_PIECE = 3
 
 def split(text: str, quotes: Sequence[str], most: int) -> list[str]:
     """The text in parts, of which every second is a match. If it is cut to `most`, its first match stays."""
-    finder = Finder({"": text})
-    spans = sorted(span for quote in quotes if finder.holding(quote) for span in _spans(text, quote))
+    finder = QuoteFinder({"": text})
+    spans = sorted(span for quote in quotes if finder.passages_with(quote) for span in _spans(text, quote))
     start = max(0, spans[0][0] - most // 4) if spans and spans[0][1] > most else 0
     end, cuts = min(len(text), start + most), [start]
     for first, last in ((first, min(last, end)) for first, last in spans if first < end):
@@ -43,7 +43,9 @@ def _spans(text: str, quote: str) -> Iterator[tuple[int, int]]:
         first, last = places[match.start()], places[match.end() - 1] + 1
         first -= len(opening) * text.endswith(opening, 0, first)
         last += len(closing) * text.startswith(closing, last)
-        if Finder({"": text[max(0, first - 2) : last + 2]}).holding(quote):  # Not inside a longer word.
+        if QuoteFinder({"": text[max(0, first - 2) : last + 2]}).passages_with(
+            quote
+        ):  # Not inside a longer word.
             found.append((first, last))
     if found:
         yield from found

@@ -35,7 +35,7 @@ _FUSION_CONSTANT = 60
 """The usual constant of reciprocal rank fusion."""
 
 
-def stage_from(spec: str | None, dataset: Dataset, top_k: int | None = None) -> StageSettings:
+def parse_stage_spec(spec: str | None, dataset: Dataset, top_k: int | None = None) -> StageSettings:
     """Return the settings of a first stage as it is typed on the command line, such as `dense=MODEL`.
 
     With no `spec` it is BM25, but candidates that came ranked are kept as they are.

@@ -81,9 +81,9 @@ class Annotator:
         """The model's reply. A local model is given its `opening`, which keeps a small one to the form."""
         judge = self.judge
         if isinstance(judge, LocalJudge):
-            from rankgate.backends.local.writing import write
+            from rankgate.backends.local.writing import generate_reply
 
-            return write(judge.model, system, user, opening, max_tokens)
+            return generate_reply(judge.model, system, user, opening, max_tokens)
         assert isinstance(judge, Chat)
         form = {"response_format": {"type": "json_object"}} if judge.settings.answers == "json" else {}
         body = judge.settings.chat_model.request(system, user, max_tokens, **form)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from rankgate.backends.questions import Answer, Prompt, Question, unit
+from rankgate.backends.questions import Answer, Prompt, Question, to_unit_interval
 from rankgate.systems.remote import Call, Post
 
 _MIN_TOKENS = 16
@@ -28,7 +28,7 @@ _OPENAI_WITHOUT_REASONING = re.compile(r"(ft:)?(chat)?gpt-[34]|.*-chat-latest$")
 
 
 @dataclass(frozen=True)
-class Model:
+class ChatModel:
     """A chat model, and how its server wants to be asked."""
 
     name: str
@@ -75,7 +75,7 @@ class Model:
         return {"reasoning_effort": effort}
 
 
-def ask_first_token(post: Post, model: Model, prompts: Sequence[Prompt]) -> list[dict[str, Answer]]:
+def ask_first_token(post: Post, model: ChatModel, prompts: Sequence[Prompt]) -> list[dict[str, Answer]]:
     """Make one call for each question, and read its answer from the first token's alternatives."""
     calls = []
     asked = []
@@ -90,12 +90,12 @@ def ask_first_token(post: Post, model: Model, prompts: Sequence[Prompt]) -> list
     return answers
 
 
-def ask_json(post: Post, model: Model, prompts: Sequence[Prompt]) -> list[dict[str, Answer]]:
+def ask_json(post: Post, model: ChatModel, prompts: Sequence[Prompt]) -> list[dict[str, Answer]]:
     """Make one call for each prompt, which answers all of its questions with numbers."""
     return post([_json_call(model, prompt) for prompt in prompts])
 
 
-def _first_token_call(model: Model, prompt: Prompt, question: Question) -> Call:
+def _first_token_call(model: ChatModel, prompt: Prompt, question: Question) -> Call:
     words = _answer_words(question)
     meanings = " ".join(f"{word}: {question.options[option]}" for word, option in words.items())
     system = f"Answer with one word: {' or '.join(words)}."
@@ -104,7 +104,7 @@ def _first_token_call(model: Model, prompt: Prompt, question: Question) -> Call:
     return body, partial(_read_first_token, question)
 
 
-def _json_call(model: Model, prompt: Prompt) -> Call:
+def _json_call(model: ChatModel, prompt: Prompt) -> Call:
     distinct_scales = dict.fromkeys(_describe_scale(question) for question in prompt.questions.values())
     scales = " ".join(distinct_scales)
     keys = "\n".join(f'"{name}": {question.text}' for name, question in prompt.questions.items())
@@ -158,5 +158,5 @@ def _read_json(prompt: Prompt, reply: Any) -> dict[str, Answer]:
     answers = {}
     for name, question in prompt.questions.items():
         highest = 100 if question.form == "yes-no" else len(question.options) - 1
-        answers[name] = Answer(unit(values[name], highest))
+        answers[name] = Answer(to_unit_interval(values[name], highest))
     return answers

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from rankgate.backends.questions import YES_NO, Answer, Prompt, Question, unit
+from rankgate.backends.questions import YES_NO, Answer, Prompt, Question, to_unit_interval
 from rankgate.systems.remote import Call, Post
 
 _QUESTION_TYPES = {"yes-no": "noul", "rubric": "score", "choice": "choice"}
@@ -59,11 +59,13 @@ def _read_answer(question: Question, given: dict[str, Any]) -> Answer:
     if given["type"] != _QUESTION_TYPES[question.form]:
         raise ValueError(f"the judge answered with '{given['type']}'")
     if question.form == "yes-no":
-        return Answer(unit(given["noul"]))
+        return Answer(to_unit_interval(given["noul"]))
     if question.form == "choice":
         return Answer.of(question, given["probabilities"], given.get("confidence"))
     if not (given.get("legend") and given.get("probabilities")):
-        return Answer(unit(given["score"], len(question.options) - 1))  # It is a level, not a share.
+        return Answer(
+            to_unit_interval(given["score"], len(question.options) - 1)
+        )  # It is a level, not a share.
 
     # The reply has keys of its own for the levels, and its legend gives the meaning of each.
     option_of_meaning = {meaning: option for option, meaning in question.options.items()}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rankgate.backends.calls import Request, Retrieved
 from rankgate.data.dataset import Query
 from rankgate.data.label_matching import Passages, apply_labels
-from rankgate.data.labels import Labels, Stated
+from rankgate.data.labels import Labels, StatedLabel
 from rankgate.data.returned_passages import id_from_text, read_passage
 from rankgate.files import digest, digest_texts
 
@@ -80,9 +80,9 @@ def _variant(passage: Retrieved) -> tuple[str, str]:
     return passage.hash, passage.metadata.get("source", "")
 
 
-def _stated(query: Query) -> Iterable[Stated]:
+def _stated(query: Query) -> Iterable[StatedLabel]:
     grades = query.labels.grades
-    return query.stated or [Stated(doc, grades[doc], documents=(doc,), by_id=True) for doc in grades]
+    return query.stated or [StatedLabel(doc, grades[doc], documents=(doc,), by_id=True) for doc in grades]
 
 
 def _labels(query: Query, passages: Mapping[str, Retrieved], aliases: Mapping[str, list[str]]) -> Labels:

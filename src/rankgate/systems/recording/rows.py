@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rankgate.backends.calls import Request, Retrieved, ScoreResult, spelled, unspelled
+from rankgate.backends.calls import Request, Retrieved, ScoreResult, dropped_to_none, none_to_dropped
 from rankgate.data.labels import Label
 from rankgate.files import digest_texts
 from rankgate.stored import Record
@@ -80,9 +80,9 @@ def reader(
             return None
         if found.fields and found.fields != _fields_hash(ask, docs, found):
             return None
-        probabilities = unspelled(found.probabilities) if found.probabilities else None
+        probabilities = none_to_dropped(found.probabilities) if found.probabilities else None
         result = ScoreResult(
-            0, unspelled(found.scores), probabilities, found.usage, found.model, found.signals
+            0, none_to_dropped(found.scores), probabilities, found.usage, found.model, found.signals
         )
         return _reordered(result, _sorting(_order(ask, docs, found))) if found.unordered else result
 
@@ -101,8 +101,8 @@ def _scores(scorer: LiveSystem, ask: Request, result: ScoreResult) -> RecordedRo
     return row.model_copy(
         update={
             "fields": row.fields and _fields_hash(ask, docs, row),
-            "scores": spelled(result.scores),
-            "probabilities": spelled(result.probabilities) if result.probabilities else None,
+            "scores": dropped_to_none(result.scores),
+            "probabilities": dropped_to_none(result.probabilities) if result.probabilities else None,
             "usage": result.usage and dict(result.usage),
             "model": result.model,
             "signals": result.signals and dict(result.signals),

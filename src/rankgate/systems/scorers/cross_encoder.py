@@ -50,9 +50,9 @@ class CrossEncoder(Pretrained):
             from rankgate.backends.local.classifier import ExportedClassifier
 
             return ExportedClassifier(self.complete_folder(weights=not files), self.settings, runtime)
-        from rankgate.backends.local.cross_encoder import Modules
+        from rankgate.backends.local.cross_encoder import CrossEncoderModules
 
-        return Modules(self.complete_folder(), self.settings, self.instruction, runtime)
+        return CrossEncoderModules(self.complete_folder(), self.settings, self.instruction, runtime)
 
     def _model_files(self, checkpoint: Checkpoint) -> dict[str, Path]:
         return find_model_file(checkpoint, str(self.settings.backend), self.settings.model_file)

@@ -127,11 +127,11 @@ class ChatSettings(RemoteJudgeSettings):
         return self.url or "https://openrouter.ai/api/v1/chat/completions"
 
     @property
-    def chat_model(self) -> chat.Model:
+    def chat_model(self) -> chat.ChatModel:
         host = urlsplit(self.endpoint).hostname or ""
         known = (name for hosts, name in chat.DIALECT_OF_HOST.items() if re.fullmatch(hosts, host))
         dialect = self.dialect or next(known, None) or ("openrouter" if self.provider else "compatible")
-        return chat.Model(self.model, dialect, self.thinking, self.provider)
+        return chat.ChatModel(self.model, dialect, self.thinking, self.provider)
 
     @model_validator(mode="after")
     def _can_answer(self) -> Self:

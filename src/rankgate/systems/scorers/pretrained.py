@@ -124,9 +124,9 @@ class Pretrained(Checkpointed):
 
             return Classifier(folder, settings)
         if family is Family.MODULES:
-            from rankgate.backends.local.cross_encoder import Modules
+            from rankgate.backends.local.cross_encoder import CrossEncoderModules
 
-            return Modules(folder, settings, self.instruction)
+            return CrossEncoderModules(folder, settings, self.instruction)
         if family is Family.COLBERT:
             from rankgate.backends.local.late_interaction import LateInteraction
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
-from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult, fields_of, unspelled
+from rankgate.backends.calls import DROPPED, Doc, Request, ScoreResult, fields_of, none_to_dropped
 from rankgate.processes.user_code import UserCodeError
 from rankgate.systems.live import Traits
 from rankgate.systems.noise import ARITHMETIC
@@ -72,7 +72,7 @@ class PythonScorer(Code, Scorer):
         if DROPPED in scores:
             what = f"returned -inf for document {scores.index(DROPPED) + 1}"
             raise self.fault(request, what, "Scores must be finite. To drop a passage, return None for it.")
-        return unspelled(scores)
+        return none_to_dropped(scores)
 
 
 def _numbers(returned: Any) -> list[float | None]:

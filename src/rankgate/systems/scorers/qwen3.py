@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from rankgate.backends.checkpoints.family import gives_log_odds, is_named
+from rankgate.backends.checkpoints.family import gives_log_odds, name_matches_kind
 from rankgate.backends.checkpoints.hub import NotOnDiskError
 from rankgate.systems.scorers.pretrained import Pretrained, PretrainedSettings
 
@@ -24,7 +24,7 @@ class Qwen3(Pretrained):
     @property
     def recipe(self) -> int:  # type: ignore[override]
         """Recipe 1 gave every model Qwen3-Reranker's prompt. A replay may have no files, so this goes by name."""
-        return 1 if is_named(self.settings.model, "qwen3") else 2
+        return 1 if name_matches_kind(self.settings.model, "qwen3") else 2
 
     @property
     def instruction(self) -> str | None:
