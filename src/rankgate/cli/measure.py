@@ -111,7 +111,7 @@ def compare(
     """Compare TREC runs, plain or gzipped. Needs no model and no suite."""
     from rankgate.commands.compare import measure_runs
     from rankgate.data.formats.trec import read_qrels
-    from rankgate.stats.scorecards import against_first
+    from rankgate.stats.contestants import Contestant, verdicts
 
     metrics, labels = (
         chosen_metrics(primary_metric, metric),
@@ -122,7 +122,8 @@ def compare(
         names = [str(path) for path in runs]
 
     scorecards = measure_runs(names, runs, labels, metrics, ties, threshold)
-    comparisons = against_first(scorecards, metrics[0], margin)
+    incumbent, *challengers = [Contestant(card.name, [card.evaluation]) for card in scorecards]
+    comparisons = verdicts(incumbent, challengers, metrics[0], margin)
     if as_json:
         return show_json({
             "queries": len(labels),

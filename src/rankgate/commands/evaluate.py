@@ -19,11 +19,12 @@ from rankgate.layout import find_suite
 from rankgate.metrics.measures import Metric
 from rankgate.metrics.ties import Ties
 from rankgate.progress import Progress
+from rankgate.stats.contestants import Contestant, verdicts
 from rankgate.stats.drift import Drift
 from rankgate.stats.gaps import probe_gaps
-from rankgate.stats.label_evidence import judges_of, models_in, on_labels_of
+from rankgate.stats.label_evidence import judges_of, models_in
 from rankgate.stats.readings import Reading
-from rankgate.stats.scorecards import Scorecard, against_first, floor_and_ceiling
+from rankgate.stats.scorecards import Scorecard, floor_and_ceiling
 from rankgate.stats.verdict import Inference
 from rankgate.systems.live import LiveSystem
 from rankgate.systems.runner import Runner
@@ -111,15 +112,14 @@ def evaluate(
     measured = [_measure(candidates, system, metrics, probes, ties, progress) for system in systems]
     has_stage = any(each.ids for each in candidates.lists.values())
     floor, ceiling = floor_and_ceiling(candidates, metrics) if has_stage else (None, None)
-    bar = floor if all(each.output.has_floor for each in measured) else None
-    inferences = against_first([each.scorecard for each in measured], metrics[0], margin, bar)
-    judges, models = (
-        judges_of(candidates.labels.values()),
-        [models_in(e.settings.identity()) for e in systems],
-    )
-    inferences = [
-        on_labels_of(e, judges, models[0], own) for e, own in zip(inferences, models[1:], strict=True)
-    ]
+    primary = metrics[0]
+    contestants = []
+    for system in measured:
+        lift = system.scorecard.over(floor).mean(primary).delta if floor and system.output.has_floor else None
+        models = models_in(system.system.settings.identity())
+        contestants.append(Contestant(system.scorecard.name, [system.scorecard.evaluation], models, lift))
+    judges = judges_of(candidates.labels.values())
+    inferences = verdicts(contestants[0], contestants[1:], primary, margin, judges=judges)
     return Evaluated(candidates, floor, ceiling, measured, inferences, drift)
 
 

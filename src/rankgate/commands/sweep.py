@@ -15,10 +15,10 @@ from rankgate.data.candidates import Candidates
 from rankgate.errors import RankgateError
 from rankgate.metrics.evaluate import Evaluation, evaluate
 from rankgate.processes.scorer_process import ProcessLocation
-from rankgate.stats.comparison import Comparison, paired
+from rankgate.stats.contestants import Contestant, verdicts
 from rankgate.stats.label_evidence import judges_of, made_the_labels, models_in
 from rankgate.stats.tradeoff import Point, cheapest, mark_unbeaten
-from rankgate.stats.verdict import Goal, Verdict, compare
+from rankgate.stats.verdict import Goal, Verdict
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.settings import Scope
 from rankgate.suite.suite import Suite
@@ -90,12 +90,14 @@ def sweep(
         suite.progress.say(f"This sweep rests on model labels ({some(judges)}).")
     top = max(point.quality for point in points)
     best = points.index(cheapest([point for point in points if point.quality == top]))
-    others = [index for index in range(len(points)) if index != best]
-    gaps = [
-        ("", paired(list(map(Comparison, evaluations[best], evaluations[index])), metric)) for index in others
-    ]
     points[best].no_worse = True
-    for index, inference in zip(others, compare("", gaps, metric, margin, Goal.NO_WORSE), strict=True):
+    others = [index for index in range(len(points)) if index != best]
+    contestants = [
+        Contestant(point.label, measured) for point, measured in zip(points, evaluations, strict=True)
+    ]
+    challengers = [contestants[index] for index in others]
+    inferences = verdicts(contestants[best], challengers, metric, margin, Goal.NO_WORSE)
+    for index, inference in zip(others, inferences, strict=True):
         points[index].no_worse = inference.verdict is Verdict.ADOPT
     mark_unbeaten(points)
     return sorted(points, key=lambda point: point.expense)

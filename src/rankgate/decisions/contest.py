@@ -12,12 +12,14 @@ from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
 from rankgate.files import digest_texts
 from rankgate.metrics.measures import Metric
+from rankgate.stats import contestants
 from rankgate.stats.comparison import Comparison
-from rankgate.stats.label_evidence import judges_of, models_in, on_labels_of
+from rankgate.stats.contestants import Contestant
+from rankgate.stats.label_evidence import judges_of, models_in
 from rankgate.stats.leaderboard import Basis
 from rankgate.stats.scorecards import Scorecard
 from rankgate.stats.statistics import Difference
-from rankgate.stats.verdict import Goal, Inference, compare
+from rankgate.stats.verdict import Goal, Inference
 from rankgate.suite.memo import Memo
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.runs import Runs
@@ -86,24 +88,35 @@ class Contest:
         return {source: card.over(theirs[source]) for source, card in self.scorecards(challenger).items()}
 
     def difference(self, challenger: str, incumbent: str, metric: Metric | None = None) -> Difference:
-        compared = self.comparisons(challenger, incumbent)
-        keys = [[self.keys[source][query] for query in each.now.queries] for source, each in compared.items()]
-        return Difference([each.deltas(metric or self.metric) for each in compared.values()], keys)
+        sides = self._contestant(challenger), self._contestant(incumbent)
+        return contestants.difference(*sides, metric or self.metric, self._keys_in_order)
 
     def verdicts(
         self, challengers: Sequence[str], incumbent: str, margin: float, goal: Goal
     ) -> list[Inference]:
-        """On quality alone."""
-        differences = [(name, self.difference(name, incumbent)) for name in challengers]
-        lifts = {
-            name: self.mean(name, self.metric) - self.mean(FIRST_STAGE, self.metric)
-            for name in (incumbent, *challengers)
-            if self.starts_from_floor(name)
-        }
-        found = compare(incumbent, differences, self.metric, margin, goal, lifts=lifts, basis=self.basis)
-        return [
-            on_labels_of(e, self.judges, self.models(incumbent), self.models(e.challenger)) for e in found
-        ]
+        """Return the verdicts on quality alone."""
+        return contestants.verdicts(
+            self._contestant(incumbent),
+            [self._contestant(name) for name in challengers],
+            self.metric,
+            margin,
+            goal,
+            judges=self.judges,
+            keys=self._keys_in_order,
+            basis=self.basis,
+        )
+
+    def _contestant(self, scorer: str) -> Contestant:
+        lift = None
+        if self.starts_from_floor(scorer):
+            lift = self.mean(scorer, self.metric) - self.mean(FIRST_STAGE, self.metric)
+        evaluations = [card.evaluation for card in self.scorecards(scorer).values()]
+        return Contestant(scorer, evaluations, self.models(scorer), lift)
+
+    @cached_property
+    def _keys_in_order(self) -> list[list[str]]:
+        """The keys of each dataset's queries, in the order that an evaluation has them."""
+        return [[keys[query] for query in sorted(keys)] for keys in self.keys.values()]
 
     def starts_from_floor(self, scorer: str) -> bool:
         """Whether it reorders the first stage's candidates on every dataset, so that it has a lift."""

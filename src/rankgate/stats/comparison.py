@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -52,7 +52,7 @@ class Comparison:
         return self.now.values[metric] - self.before.values[metric]
 
     def difference(self, metric: Metric) -> Difference:
-        return paired([self], metric)
+        return Difference([self.deltas(metric)])
 
     def mean(self, metric: Metric, among: Iterable[str] | None = None) -> Change:
         return Change(self.before.mean(metric, among), self.now.mean(metric, among))
@@ -105,8 +105,3 @@ class Comparison:
             if doc != fallen and has.get(doc, 0) < had[fallen] and then.get(doc, math.inf) > then[fallen]
         ]
         return [Move(fallen, then[fallen], place), *overtakers[:1]]
-
-
-def paired(comparisons: Sequence[Comparison], metric: Metric) -> Difference:
-    """The differences over several datasets, ready for an interval or a verdict."""
-    return Difference([comparison.deltas(metric) for comparison in comparisons])

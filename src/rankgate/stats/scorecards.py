@@ -13,7 +13,6 @@ from rankgate.metrics.measures import Metric
 from rankgate.metrics.ties import Ties, ceiling
 from rankgate.runs import Run, is_all_tied
 from rankgate.stats.comparison import Comparison
-from rankgate.stats.verdict import Inference, compare
 
 
 @dataclass(frozen=True)
@@ -65,17 +64,4 @@ def floor_and_ceiling(candidates: Candidates, metrics: Sequence[Metric]) -> tupl
     return (
         Scorecard.of("first stage (floor)", candidates.floor, candidates.labels, metrics),
         Scorecard.of("best order (ceiling)", best, candidates.labels, metrics),
-    )
-
-
-def against_first(
-    scorecards: Sequence[Scorecard], metric: Metric, margin: float, floor: Scorecard | None = None
-) -> list[Inference]:
-    incumbent, *others = scorecards
-    return compare(
-        incumbent.name,
-        [(each.name, each.over(incumbent).difference(metric)) for each in others],
-        metric,
-        margin,
-        lifts={each.name: each.over(floor).mean(metric).delta for each in scorecards} if floor else {},
     )
