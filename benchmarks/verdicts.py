@@ -1,4 +1,4 @@
-"""How often the verdict rule is wrong, beside the plain bootstrap. Prints the table in docs/decisions.md.
+"""How often the verdict rule is wrong, beside the plain bootstrap. Prints the table in docs/reference/statistics.md.
 
 python benchmarks/verdicts.py DATA    # the folder that holds scifact-reranker-runs/
 """

@@ -10,16 +10,15 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from rankgate.data.load import language_of
-from rankgate.decisions import defaults, label_uncertainty, recorded_timing
+from rankgate.decisions import defaults, guardrails, label_uncertainty, recorded_timing
 from rankgate.decisions.contest import Contest, queries_on
 from rankgate.decisions.decision import DatasetUsed, Decision, Side
+from rankgate.decisions.guardrails import FASTER, Footprint, Observed, Slice
 from rankgate.errors import RankgateError
 from rankgate.gates.pins import ROUNDING, stated_floor
 from rankgate.gates.probes.gate import measure
 from rankgate.gates.probes.probes import applies
 from rankgate.layout import rankgate_command
-from rankgate.stats import guardrails
-from rankgate.stats.guardrails import FASTER, Footprint, Observed, Slice
 from rankgate.stats.latency import Ratio, Timing
 from rankgate.stats.readings import FIGURES
 from rankgate.stats.scorecards import Scorecard, floor_and_ceiling

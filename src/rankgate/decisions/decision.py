@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rankgate.stats.guardrails import Footprint, Guardrail, Observed
+from rankgate.decisions.guardrails import Footprint, Guardrail, Observed
 from rankgate.stats.label_evidence import Labelling
 from rankgate.stats.verdict import Inference, Verdict
 from rankgate.stored import Record

@@ -43,8 +43,11 @@ def weigh(
     if not has_labels(suite, profile):
         return _with_unlabelled(suite, None, profile, without_labels(quality)), None
     quality = _with_unlabelled(suite, contest, profile, quality)
-    quality = on_labels_of(quality, quality.judges, *map(contest.models, names))
-    before, now = map(contest.outputs, names)
+    quality = on_labels_of(
+        quality, quality.judges, contest.models(quality.incumbent), contest.models(quality.challenger)
+    )
+    before = contest.outputs(quality.incumbent)
+    now = contest.outputs(quality.challenger)
     labels = [each for lists in contest.candidates.values() for each in lists.labels.values()]
     labelling = Labelling(
         unjudged={
@@ -93,7 +96,8 @@ def _with_unlabelled(
     rows: dict[Source, dict[str, tuple[float, float]]] = {source: {} for source in sources}
     sides: list[tuple[Source, Output, Output]] = []
     if contest:
-        theirs, ours = map(contest.outputs, names)
+        theirs = contest.outputs(quality.incumbent)
+        ours = contest.outputs(quality.challenger)
         for source, comparison in contest.comparisons(*names[::-1]).items():
             begun = only_begun(theirs[source], ours[source])
             changes = comparison.changes(profile.metric).items()

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from rankgate.decisions import defaults
 from rankgate.decisions.decision import Named
+from rankgate.decisions.guardrails import FASTER
 from rankgate.errors import RankgateError
 from rankgate.files import digest
-from rankgate.stats.guardrails import FASTER
 from rankgate.stats.latency import Ratio, Timing
 from rankgate.stats.verdict import Goal
 from rankgate.stored import Record

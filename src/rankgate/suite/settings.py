@@ -11,9 +11,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from rankgate.config import AT_LEAST, AT_MOST, REQUIRED, Limit, Name, OneOrMore, S, Settings, Version
 from rankgate.data.dataset import DatasetSettings
 from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10
-from rankgate.stats.guardrails import Budgets, MetricName, Share
 from rankgate.stats.readings import FIGURES, FigureName, ProbeName
 from rankgate.stats.verdict import DEFAULT_MARGIN, Goal
+from rankgate.suite.budgets import Budgets, MetricName, Share
 from rankgate.systems.first_stages.settings import StageSettings
 
 

@@ -116,9 +116,12 @@ class Sense:
         if (lost := sum(row[0] == DROPPED for row in rows)) > len(rows) / 2:
             what = f"It dropped the answer in {lost} of {len(rows)} cases."
             return Fault(what, "It works, but its threshold is high for these cases.", warning=True)
-        if share < 0.85 or over_related < 0.65 or related_over < 0.55:
+        if share < 0.85 or over_related < 0.65:
             what += f" It beat related text {over_related:.0%} of the time, which beat unrelated {related_over:.0%}."
             return Fault(what, "It works, but it is weak on these cases.", warning=True)
+        if related_over < 0.55:
+            what += f" Related text beat unrelated text only {related_over:.0%} of the time."
+            return Fault(what, "It finds the answer, but may order the other passages poorly.", warning=True)
         return None
 
     def reads_long_text(self) -> Fault | None:
