@@ -1,9 +1,15 @@
 """Rules about the source that import-linter and mypy cannot state."""
 
 import ast
+import re
+import typing
 from collections import Counter
 from pkgutil import resolve_name
 
+from rankgate.record.fact import FACT_TYPES
+from rankgate.record.finding import Finding, Moved
+from rankgate.record.run_record import GateResult, RunRecord
+from rankgate.record.saved_output import SavedBaseline, SavedOutput
 from rankgate.suite import lists
 from rankgate.systems.specs import KINDS
 
@@ -41,3 +47,22 @@ def test_every_file_that_is_named_in_a_key_of_the_cache_exists():
     patterns = {pattern for system in SYSTEM_TYPES for pattern in system.engine} | set(lists._CODE)
     assert len(patterns) > 10
     assert [pattern for pattern in patterns if not any(SOURCE.glob(pattern))] == []
+
+
+def test_only_migrations_ask_which_version_wrote_a_file():
+    marks = ("migrated", "from_version")
+    asking = {
+        file
+        for file, tree in TREES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Attribute) and node.attr in marks
+    }
+    assert asking
+    assert [file for file in asking if "migrations" not in file] == []
+
+
+def test_no_untyped_value_passes_from_the_gates_to_the_reports():
+    records = [*FACT_TYPES.values(), Finding, Moved, GateResult, RunRecord, SavedOutput, SavedBaseline]
+    for record in records:
+        hints = typing.get_type_hints(record)
+        assert [name for name in record.model_fields if re.search(r"\bAny\b", str(hints[name]))] == [], record

@@ -15,7 +15,8 @@ from rankgate.data.labels import Labels
 from rankgate.gates.invariants.cases import built_in
 from rankgate.metrics.measures import DEFAULT_METRICS, NDCG_10
 from rankgate.runs import Ranking
-from rankgate.store.baseline_file import RANKINGS, Header, Key
+from rankgate.store.baseline_file import Header, Key
+from rankgate.store.baseline_formats import RANKINGS
 from rankgate.store.rankings import Rankings
 from rankgate.systems.noise import Tolerance, undo_noise_swaps
 from rankgate.systems.replay import KeepOrder

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from rankgate.errors import RankgateError
 from rankgate.store import git
-from rankgate.store.baseline_file import REASONS, Key, format_of
+from rankgate.store.baseline_file import REASONS, Key
+from rankgate.store.baseline_formats import format_of
 from rankgate.store.history import History
 
 # A file's blob before (in the first parent, for a merge) and after, and its name.

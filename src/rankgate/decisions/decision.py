@@ -7,6 +7,7 @@ from typing import Any
 from rankgate.decisions.guardrails import Footprint, Guardrail, Observed
 from rankgate.stats.label_evidence import Labelling
 from rankgate.stats.verdict import Inference, Verdict
+from rankgate.store.migrations import version_1
 from rankgate.stored import Record
 
 
@@ -20,17 +21,11 @@ class Named(Record):
     """Read from version 1, whose identities hold a cut that the scorer's file may not state."""
 
     def is_same(self, other: Named) -> bool:
-        if self.migrated or other.migrated:
-            return _without_old_cut(self.identity) == _without_old_cut(other.identity)
+        if version_1.wrote(self) or version_1.wrote(other):
+            return version_1.without_default_cuts(self.identity) == version_1.without_default_cuts(
+                other.identity
+            )
         return self.identity == other.identity
-
-
-def _without_old_cut(identity: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _without_old_cut(value) if key in ("first", "second") else value
-        for key, value in identity.items()
-        if not (key == "max_chars" and value in (2000, 10**9))
-    }
 
 
 class Side(Named):

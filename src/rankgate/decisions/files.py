@@ -9,39 +9,28 @@ from rankgate.cache import Cache
 from rankgate.decisions.decision import Decision, Named
 from rankgate.errors import RankgateError
 from rankgate.files import digest
+from rankgate.store.migrations import version_1
 from rankgate.store.snapshot import Snapshot
 from rankgate.store.update import Edit, apply
-from rankgate.stored import Format, Plain, Record
+from rankgate.stored import Format, Record
 from rankgate.words import slug
 
 DEFAULTS_FILE = "baselines/defaults.jsonl"
 _FOLDER = "baselines/decisions"
-_MIGRATED = {"migrated": True}
 
 
 class Default(Named):
     profile: str
 
 
-def _decision_from_1(header: Plain, rows: list[Plain]) -> tuple[Plain, list[Plain]]:
-    return header | {side: header[side] | _MIGRATED for side in ("incumbent", "challenger")}, rows
-
-
-_DECISION = Format("rankgate decision", Decision, Record, {1: _decision_from_1})
-_DEFAULTS = Format(
-    "rankgate defaults",
-    Record,
-    Default,
-    {1: lambda top, rows: (top, [row | _MIGRATED for row in rows])},
-    spaced=True,
-)
+_DECISION = Format("rankgate decision", Decision, Record, {1: version_1.migrate_decision})
+_DEFAULTS = Format("rankgate defaults", Record, Default, {1: version_1.migrate_defaults}, spaced=True)
 
 
 def read_decisions(root: Path) -> list[Decision]:
-    """Oldest first."""
-    return sorted(
-        (_DECISION.read(path)[0] for path in root.glob(f"{_FOLDER}/*.jsonl")), key=lambda each: each.time
-    )
+    """Return the recorded decisions, the oldest first."""
+    decisions = [_DECISION.read(path)[0] for path in root.glob(f"{_FOLDER}/*.jsonl")]
+    return sorted(decisions, key=lambda decision: decision.time)
 
 
 def record_decision(root: Path, decision: Decision, as_markdown: Callable[[Decision, str], str]) -> None:

@@ -22,9 +22,10 @@ from rankgate.record.notes import DriftByDocuments, DriftWithinLimit
 from rankgate.stats.drift import Drift
 from rankgate.stats.figures import Figure
 from rankgate.store.baseline_file import Baseline, Header, Key, Ranked
+from rankgate.store.compared import Compared
 from rankgate.store.measurement import BaselineCheck, BaselineResult, Reference
 from rankgate.store.questions import Questions
-from rankgate.store.rankings import DEPTH, Compared, Rankings
+from rankgate.store.rankings import DEPTH, Rankings
 from rankgate.suite.plan import Subject
 from rankgate.suite.suite import Suite
 from rankgate.systems.first_stages.settings import StageSettings

@@ -15,7 +15,8 @@ from rankgate.record.details import FirstStageRecall
 from rankgate.record.finding import Finding
 from rankgate.stats.figures import Figure
 from rankgate.store.baseline_file import Header
-from rankgate.store.rankings import Compared, Rankings
+from rankgate.store.compared import Compared
+from rankgate.store.rankings import Rankings
 from rankgate.suite.lists import Lists
 from rankgate.suite.plan import Source, Subject
 from rankgate.suite.suite import Suite

@@ -18,7 +18,8 @@ from rankgate.record.clues import PinnedBecause
 from rankgate.record.finding import Finding
 from rankgate.stats.comparison import Comparison
 from rankgate.stats.figures import Figure, Loss
-from rankgate.store.rankings import Compared, Rankings
+from rankgate.store.compared import Compared
+from rankgate.store.rankings import Rankings
 from rankgate.suite.plan import PINS_FILE, Subject
 from rankgate.suite.settings import Pin
 from rankgate.suite.suite import Suite

@@ -12,10 +12,12 @@ from rankgate.data.label_matching import Passages
 from rankgate.data.labels import Label
 from rankgate.files import digest_texts, short_hash
 from rankgate.store.baseline_file import Baseline, Quote, Ranked
+from rankgate.store.label_changes import relevant_labels
+from rankgate.store.migrations import version_2
+from rankgate.store.migrations.version_1_labels import lacks_labels
 from rankgate.store.questions import Questions
 
 HASH_DIGITS = 6
-_VERSION_2_DIGITS = 5
 
 
 def passage_hash(text: str) -> str:
@@ -31,7 +33,7 @@ class Aligner:
         self._candidates = candidates
         self._corpus = corpus
         self._hashes: dict[str, str] = {}
-        self.questions = Questions({name: each.query.text for name, each in candidates.lists.items()})
+        self.questions = Questions({name: listed.query.text for name, listed in candidates.lists.items()})
 
     def text_hash(self, doc: str) -> str:
         """Return the hash of one of today's passages, or nothing for one that no list has."""
@@ -46,7 +48,7 @@ class Aligner:
         if not by_id:
             lines = self._under_todays_ids(lines)
         for name, line in lines.items():
-            if name in self._candidates.lists and line.labels is not None:
+            if name in self._candidates.lists and not lacks_labels(line):
                 lines[name] = self._with_todays_labels(self._with_todays_passages(line), line)
         return replace(baseline, lines=lines)
 
@@ -59,9 +61,10 @@ class Aligner:
         texts = self.questions.hashes
         aligned = {name: line for name, line in lines.items() if line.text in ("", texts.get(name))}
         free = {text: name for name, text in texts.items() if name not in aligned}
-        moved = {old: free.pop(line.text, "") for old, line in lines.items() if old not in aligned}
-        taken = set(moved.values())
-        for old, new in moved.items():
+        new_ids = {old: free.pop(line.text, "") for old, line in lines.items() if old not in aligned}
+        taken = set(new_ids.values())
+        for old, new in new_ids.items():
+            # A line whose query is gone must stay, to be reported, even if another query now has its id.
             name = new or (f"{old} (earlier)" if old in taken else old)
             aligned[name] = lines[old].model_copy(update={"query": name})
         return aligned
@@ -70,8 +73,10 @@ class Aligner:
         """A passage is known by its text."""
         today = self._candidates.lists[line.query]
         hashes = line.texts.split()
-        if hashes and len(hashes[0]) == _VERSION_2_DIGITS:
-            hashes = self._from_version_2(line, hashes)
+        if version_2.are_passage_hashes(hashes):
+            passages = self._candidates.passages
+            texts = [passages[doc] for doc in {*line.ids, *today.ids} if doc in passages]
+            hashes = version_2.renew_passage_hashes(hashes, texts, passage_hash)
             line = line.model_copy(update={"texts": " ".join(hashes)})
         stored = dict(zip(line.ids, hashes, strict=False))
         gone = {doc: text for doc, text in stored.items() if self.text_hash(doc) != text}
@@ -81,23 +86,16 @@ class Aligner:
         ids = [free.pop(gone[doc], doc) if doc in gone else doc for doc in line.ids]
 
         # An id that is a label stays one, whatever its text; and no two places may end up with one id.
-        labels = _relevant_labels(today.query)
+        labels = _labels_by_key(today.query)
         renames_a_label = any(old != new and old in labels for old, new in zip(line.ids, ids, strict=True))
         if renames_a_label or len(set(ids)) < len(ids):
             return line
         return line.model_copy(update={"ids": ids})
 
-    def _from_version_2(self, line: Ranked, hashes: list[str]) -> list[str]:
-        """Version 2 hashed white space too. Passages that are still the same to the letter get today's hash."""
-        passages = self._candidates.passages
-        docs = [doc for doc in {*line.ids, *self._candidates.lists[line.query].ids} if doc in passages]
-        todays = {digest_texts([passages[doc]])[:_VERSION_2_DIGITS]: self.text_hash(doc) for doc in docs}
-        return [todays.get(stored, stored) for stored in hashes]
-
     def _with_todays_labels(self, line: Ranked, as_stored: Ranked) -> Ranked:
         """Give each stored label that is gone the key of a new one that asks for no less."""
         stored = line.labels or {}
-        labels = _relevant_labels(self._candidates.lists[line.query].query)
+        labels = _labels_by_key(self._candidates.lists[line.query].query)
         keys: dict[str, str] = {}
         for old in [key for key in stored if key not in labels]:
             for new in [key for key in labels if key not in stored and key not in keys.values()]:
@@ -135,8 +133,8 @@ class Aligner:
         return not quote.trace.is_in(old, self._corpus().texts.values())
 
 
-def _relevant_labels(query: Query) -> dict[str, Label]:
-    return {label.key: label for label in query.labels.all_labels() if label.grade > 0}
+def _labels_by_key(query: Query) -> dict[str, Label]:
+    return {label.key: label for label in relevant_labels(query.labels)}
 
 
 def _is_quote(key: str) -> bool:

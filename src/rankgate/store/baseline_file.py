@@ -11,15 +11,14 @@ from rankgate.files import digest
 from rankgate.runs import Ranking
 from rankgate.stats.figures import Loss
 from rankgate.stats.readings import Reading
-from rankgate.stored import Format, Plain, Record
+from rankgate.store.kinds import KINDS, BaselineKind
+from rankgate.stored import Format, Record
 
-_NAME = re.compile(r"baselines/([^/]+)/([^/]+)/([^/]+)\.(quality|pins|probes|recall|drift)\.jsonl")
-OLD_CUT = 2000
-"""Where version 1 cut the passages of a scorer whose file said nothing."""
+_NAME = re.compile(rf"baselines/([^/]+)/([^/]+)/([^/]+)\.({'|'.join(KINDS)})\.jsonl")
 
 
 class Key(NamedTuple):
-    """Which baseline: `part` is quality, pins, probes, drift, or the first stage's recall."""
+    """Which baseline. `part` names its kind."""
 
     dataset: str
     stage: str
@@ -28,7 +27,12 @@ class Key(NamedTuple):
 
     @classmethod
     def parse(cls, name: str) -> Key | None:
-        return cls(*match.groups()) if (match := _NAME.fullmatch(name)) else None
+        match = _NAME.fullmatch(name)
+        return cls(*match.groups()) if match else None
+
+    @property
+    def kind(self) -> BaselineKind:
+        return KINDS[self.part]
 
     def __str__(self) -> str:
         return f"baselines/{self.dataset}/{self.stage}/{self.scorer}.{self.part}.jsonl"
@@ -111,7 +115,7 @@ class Ranked(Record):
     noise: tuple[float, tuple[float, ...], float] | None = None
     """The scale of the scorer's scores, as a `Tolerance` has it."""
     owed: dict[str, float] = {}
-    """For each figure that has fallen within its limit: this query's part of the fall."""
+    """The accumulated drop: for each figure that has fallen within its limit, this query's part of the fall."""
     moved_from: str = ""
     """The baseline that had this query before."""
     hash: str = ""
@@ -120,6 +124,10 @@ class Ranked(Record):
     @property
     def name(self) -> str:
         return self.query
+
+    @property
+    def query_ids(self) -> list[str]:
+        return [self.query]
 
     @property
     def primary_metric(self) -> str:
@@ -132,16 +140,19 @@ class Ranked(Record):
     @property
     def ranking(self) -> Ranking:
         """With an empty id in each place that was not stored."""
-        ids, scores = [""] * self.size, [0.0] * self.size
+        ids = [""] * self.size
+        scores = [0.0] * self.size
         for rank, doc, score in zip(self.ranks, self.ids, self.scores, strict=True):
-            ids[rank - 1], scores[rank - 1] = doc, score
+            ids[rank - 1] = doc
+            scores[rank - 1] = score
         return Ranking(ids, scores)
 
     @property
     def level(self) -> tuple[str, float]:
-        """What its primary figure was measured under, and the figure with what is owed on it."""
-        metric, value = next(iter(self.metrics.items()), ("", 0.0))
-        return digest([metric, self.labels])[:6], round(value + self.owed.get(f"{metric} alone", 0.0), 6)
+        """What its primary figure was measured under, and the figure with its accumulated drop added back."""
+        metric = self.primary_metric
+        value = self.metrics.get(metric, 0.0) + self.owed.get(f"{metric} alone", 0.0)
+        return digest([metric, self.labels])[:6], round(value, 6)
 
 
 class Probed(Reading):
@@ -155,6 +166,10 @@ class Probed(Reading):
     @property
     def name(self) -> str:
         return self.probe
+
+    @property
+    def query_ids(self) -> list[str]:
+        return list(self.queries or ())
 
     @property
     def level(self) -> tuple[str, float]:
@@ -202,40 +217,4 @@ class Reason(Record):
     reason: str
 
 
-def _rankings_from_1(header: Plain, rows: list[Plain]) -> tuple[Plain, list[Plain]]:
-    ranked = [
-        row | {"ids": [doc for doc, _ in pairs], "scores": [score for _, score in pairs], "size": len(pairs)}
-        for row in rows
-        for pairs in [row.get("ranking", [])]
-    ]
-    return _header_from_1(header), ranked
-
-
-def _header_from_1(header: Plain) -> Plain:
-    return {
-        "settings": header.get("settings", {}),
-        "reasons": header.get("reasons") or None,
-        "migrated": True,
-    }
-
-
-def _rankings_from_2(header: Plain, rows: list[Plain]) -> tuple[Plain, list[Plain]]:
-    """Its shorter hashes stay, as only the texts could renew them. `Questions` and `Aligner` recognise them."""
-    return header | {"from_version": 2}, rows
-
-
-RANKINGS = Format(
-    "rankgate baseline", Header, Ranked, {1: _rankings_from_1, 2: _rankings_from_2}, spaced=True
-)
-PROBES = Format(
-    "rankgate probes",
-    Header,
-    Probed,
-    {1: lambda top, rows: (_header_from_1(top), [row | {"migrated": True} for row in rows])},
-    spaced=True,
-)
 REASONS = Format("rankgate reason", Reason, AcceptedLoss)
-
-
-def format_of(key: Key) -> Format[Header, Any]:
-    return PROBES if key.part == "probes" else RANKINGS

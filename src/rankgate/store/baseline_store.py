@@ -11,16 +11,19 @@ from rankgate.errors import RankgateError
 from rankgate.stats.comparison import Change
 from rankgate.stats.figures import Figure, Loss, losses_of
 from rankgate.store import rewriting
-from rankgate.store.baseline_file import AcceptedLoss, Baseline, Header, Key, Ranked, format_of
+from rankgate.store.baseline_file import AcceptedLoss, Baseline, Header, Key, Ranked
+from rankgate.store.baseline_formats import format_of
 from rankgate.store.following import Arrival, Follower, Read
 from rankgate.store.history import History
 from rankgate.store.lineage import Lineage
 from rankgate.store.measurement import BaselineCheck, BaselineResult, H, Measurement, Reference
+from rankgate.store.migrations import version_1
 from rankgate.store.snapshot import Snapshot, Wanted
 from rankgate.store.update import Edit
 from rankgate.stored import LaterVersionError
 
 _WELL_ABOVE = 0.1
+"""How much higher than the one in a reason a query's figure must have been for the reason not to cover it."""
 
 
 class Terms(NamedTuple):
@@ -91,14 +94,16 @@ class BaselineStore:
         """
         baseline = reference.baseline
         held = today.against(baseline)
-        figures = [_with_what_is_owed(figure, baseline) for figure in held.figures]
+        figures = [_with_accumulated_drop(figure, baseline) for figure in held.figures]
         losses = losses_of([figure for figure in figures if figure.is_past_limit])
         if held.removed:
             losses.append(Loss(kind="removed", names=held.removed))
         if held.weakened:
             losses.append(Loss(kind="weakened", names=held.weakened))
-        before, now = baseline.header.allowance or 0.0, today.header.allowance or 0.0
-        if self._terms.update and now > before and not (baseline.header.migrated or reference.live):
+        before = baseline.header.allowance or 0.0
+        now = today.header.allowance or 0.0
+        has_allowance = not (reference.live or version_1.lacks_allowance(baseline.header))
+        if self._terms.update and has_allowance and now > before:
             losses.append(Loss(kind="noise", before=before, now=now))
 
         # Against a commit's stored rankings, any drift that is not in the working tree's was recorded since.
@@ -130,9 +135,8 @@ class BaselineStore:
         for key in self.disk.keys:
             if self._lineage.heir(self.disk, key) or self._unguarded_lines(self.disk, key):
                 continue
-            with suppress(
-                RankgateError
-            ):  # A file that cannot be read may not be ours, or is a later release's.
+            # A file that cannot be read may not be ours, or is a later release's.
+            with suppress(RankgateError):
                 if not self._awaited(self.disk.sides(key)[-1]):
                     found.append(key)
         return found
@@ -148,7 +152,7 @@ class BaselineStore:
             edits.append(Edit(name=str(key), text=None))
         return edits, AcceptedLoss(
             baselines=[str(key), *(baseline.header.formerly or ())],
-            losses=[Loss(kind="unguarded", names=names if key.part in ("pins", "probes") else [])],
+            losses=[Loss(kind="unguarded", names=names if key.kind.named_lines else [])],
             lines={name: baseline.lines[name].level for name in names},
         )
 
@@ -185,14 +189,15 @@ class BaselineStore:
 
     def _references_at(self, snapshot: Snapshot, today: Measurement[H], at_base: Read) -> list[Reference]:
         """Return what a commit stored and, for the base, what it gives when it is run."""
-        key, follower = today.key, self._follower
+        key = today.key
+        follower = self._follower
         old = self.origins(snapshot).get(key)
 
         def references(sides: list[Baseline], read: Read | None) -> list[Reference]:
             arrivals = follower.arrivals(snapshot, key, follower.without_line(key, sides), read)
             sides = [self.without_departed(snapshot, side) for side in sides]
             found = _references(today, sides, arrivals)
-            return [each._replace(commit=snapshot.label, live=read is not None) for each in found]
+            return [reference._replace(commit=snapshot.label, live=read is not None) for reference in found]
 
         stored = []
         with suppress(RankgateError):  # Its own baseline, or the lack of one, still stands.
@@ -206,9 +211,10 @@ class BaselineStore:
         """Return a commit's baseline, with today's stored line in place of each that a later reason covers."""
         baseline = reference.baseline
         last = own[-1] if own else Baseline(key, baseline.header, {})
-        if baseline.header.migrated and len(last.header.reasons or ()) > len(baseline.header.reasons or ()):
+        if version_1.has_later_reason(baseline.header, last.header):
             return last
-        lines, header = dict(baseline.lines), baseline.header
+        lines = dict(baseline.lines)
+        header = baseline.header
         for excuse in self._lineage.excuses(since, key, baseline.key):
             if any(loss.kind == "noise" for loss in excuse.losses):
                 header = last.header
@@ -225,6 +231,7 @@ class BaselineStore:
     def _updated(
         self, today: Measurement[H], outcome: BaselineCheck[H], own: list[Baseline]
     ) -> BaselineCheck[H]:
+        """Return the check with the edits that update its baseline, or refused if that needs a reason."""
         losses = _first_losses(outcome)
         if losses and not self._terms.reason:
             return replace(outcome, refused=True)
@@ -232,7 +239,7 @@ class BaselineStore:
         last = own[-1] if own else Baseline(today.key, Header(), {})
         mine = [result.held for result in outcome.results if result.reference.is_own]
         fallen = rewriting.fallen_figures(mine)
-        owed = rewriting.owed_by_line(fallen)
+        owed = rewriting.accumulated_drops(fallen)
         if self._terms.reason and (losses or fallen):
             excuse = rewriting.excuse_for(today.key, last, outcome.results, losses, fallen)
             results = [replace(result, losses=[]) for result in outcome.results]
@@ -267,7 +274,7 @@ class BaselineStore:
     def _unguarded_lines(self, snapshot: Snapshot, key: Key) -> tuple[Baseline, list[str]] | None:
         heir = self._lineage.heir(snapshot, key)
         guarded = self.wanted[heir].lines if heir else ()
-        if guarded is None or key.part == "drift":  # Drift is not known to be a loss.
+        if guarded is None or key.kind.unlabelled:
             return None
         try:
             baseline = snapshot.sides(key)[-1]
@@ -318,7 +325,7 @@ def _first_losses(outcome: BaselineCheck[Any]) -> list[Loss]:
     return [Loss(kind="unknown")] if outcome.unknown else []
 
 
-def _with_what_is_owed(figure: Figure, baseline: Baseline) -> Figure:
+def _with_accumulated_drop(figure: Figure, baseline: Baseline) -> Figure:
     """Falls within the limit add up, so `before` is the last figure that a gain or a reason set."""
     changes = dict(figure.changes)
     for name, change in figure.changes.items():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Collection
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -29,6 +27,10 @@ class _Header(Record):
     """That of the dataset's sample, if it has one."""
     sources: dict[str, str] | None = None
     """Version 1 had these in place of `documents` and `files`, the labels among them."""
+
+    @property
+    def hashes_labels_too(self) -> bool:
+        return self.sources is not None
 
     @property
     def first_stage_hash(self) -> str:
@@ -67,68 +69,90 @@ def describe_frozen(path: Path, text: str) -> Frozen:
 def thaw(
     path: Path, dataset: Dataset, stage: FirstStage, settings: DatasetSettings
 ) -> tuple[Candidates, str]:
-    """The frozen lists while their sources are unchanged, and otherwise today's.
+    """Return the frozen lists while their sources are unchanged, and otherwise today's.
 
-    Also returns the file's next text, which is empty if it is up to date.
+    Also return the file's next text, which is empty if it is up to date.
     """
     dataset = with_unlabelled(dataset)
-    files, description = stage.sources(), stage.description(dataset.language)
-    documents = digest_texts(chain.from_iterable(dataset.passages.items()))
-    chunks = settings.model_dump(include={"chunk_chars", "chunk_overlap"})
-    seed = settings.seed if settings.sample else None
-    today = _Header(first_stage=description, documents=documents, chunks=chunks, files=files, seed=seed)
+    today = _Header(
+        files=stage.sources(),
+        first_stage=stage.description(dataset.language),
+        documents=digest_texts(chain.from_iterable(dataset.passages.items())),
+        chunks=settings.model_dump(include={"chunk_chars", "chunk_overlap"}),
+        seed=settings.seed if settings.sample else None,
+    )
+    sources = dataset.sources | today.files
     parts = _FORMAT.read_merged(path) if path.exists() else []
     header = parts[0][0] if parts else today
-    rows = [row for _, part in parts for row in part]
-    same_sources = header.sources == dataset.sources | files
-    frozen = {row.query: row for row in rows}
+    frozen = {row.query: row for _, rows in parts for row in rows}
 
-    changes = differences(header.first_stage, description)
-    changed = "first stage" if changes or (header.sources is None and header.files != files) else ""
-    if not changed and not same_sources and (header.documents != documents or len(parts) > 1):
-        changed, changes = "documents", differences(header.chunks or chunks, chunks)
-    lists = {}
-    for query in dataset.queries if not (changed or stage.is_opaque) else ():
-        row = frozen.get(query.id)
-        if not row or not all(doc in dataset.passages for doc in row.candidates):
-            continue
-        if same_sources or row.hash == _hash(query, row.candidates):
-            spares = [doc for doc in row.spares if doc in dataset.passages]
-            lists[query.id] = CandidateList(query, row.candidates, spares)
-    if missing := [query for query in dataset.queries if query.id not in lists]:
-        found = stage.search(dataset if stage.settings.kind == "run" else replace(dataset, queries=missing))
-        lists |= {
-            query.id: CandidateList.of(query, found[query.id], stage.settings.top_k) for query in missing
-        }
-    if any(name in frozen and frozen[name].candidates != each.ids for name, each in lists.items()):
-        changed = changed or ("first stage" if stage.is_opaque else "")
-    elif header.sources is not None:  # Version 1 cannot tell a change of labels from one of documents.
+    same_files = header.sources == sources
+    changed, changes = _what_changed(header, today, same_files=same_files, is_merged=len(parts) > 1)
+    lists = {} if changed or stage.is_opaque else _reusable(frozen, dataset, same_files=same_files)
+    lists |= _search(stage, dataset, [query for query in dataset.queries if query.id not in lists])
+
+    any_list_differs = any(
+        name in frozen and frozen[name].candidates != new.ids for name, new in lists.items()
+    )
+    if any_list_differs and not changed and stage.is_opaque:
+        changed = "first stage"
+    if not any_list_differs and header.hashes_labels_too:  # It cannot tell their change from the documents'.
         changed = ""
 
-    candidates = Candidates.of(dataset, lists.values(), dataset.sources | files)
-    now = [
-        _FrozenList(query=name, hash=_hash(each.query, each.ids), candidates=each.ids, spares=each.spares)
-        for name, each in sorted(lists.items())
+    rows = [
+        _FrozenList(
+            query=name, hash=_hash(listed.query, listed.ids), candidates=listed.ids, spares=listed.spares
+        )
+        for name, listed in sorted(lists.items())
     ]
-    text = "" if parts == [(today, now)] else _FORMAT.text(today, now)
+    text = "" if parts == [(today, rows)] else _FORMAT.text(today, rows)
     origin: dict[str, Any] = {
         "changed": changed,
         "changes": changes,
         "dropped": sorted(frozen.keys() - lists.keys()),
-        "documents": documents,
+        "documents": today.documents,
         "first_stage": today.first_stage_hash,
     }
+    candidates = Candidates.of(dataset, lists.values(), sources)
     unlabelled = candidates.unlabelled and replace(candidates.unlabelled, **origin)
     return replace(candidates, unlabelled=unlabelled, **origin), text
 
 
-def first_version_sources(text: str, hashes: Collection[str]) -> dict[str, str]:
-    """The dataset's hashes in a version 1 file, if it froze the lists that have these hashes."""
-    try:
-        header, *rows = map(json.loads, text.strip().split("\n"))
-        return dict(header["sources"]) if {row["hash"] for row in rows} >= set(hashes) else {}
-    except (ValueError, LookupError, TypeError):
+def _what_changed(
+    then: _Header, today: _Header, *, same_files: bool, is_merged: bool
+) -> tuple[str, list[str]]:
+    """Return `first stage`, `documents` or nothing, and the settings that differ."""
+    changes = differences(then.first_stage, today.first_stage)
+    if changes or (not then.hashes_labels_too and then.files != today.files):
+        return "first stage", changes
+    # After a merge, nobody knows which side's documents a list was made from.
+    if not same_files and (then.documents != today.documents or is_merged):
+        chunks = today.chunks or {}
+        return "documents", differences(then.chunks or chunks, chunks)
+    return "", []
+
+
+def _reusable(
+    frozen: dict[str, _FrozenList], dataset: Dataset, *, same_files: bool
+) -> dict[str, CandidateList]:
+    """Return the frozen lists whose queries are unchanged, and whose passages are all still there."""
+    lists = {}
+    for query in dataset.queries:
+        row = frozen.get(query.id)
+        if not row or not all(doc in dataset.passages for doc in row.candidates):
+            continue
+        if same_files or row.hash == _hash(query, row.candidates):
+            spares = [doc for doc in row.spares if doc in dataset.passages]
+            lists[query.id] = CandidateList(query, row.candidates, spares)
+    return lists
+
+
+def _search(stage: FirstStage, dataset: Dataset, queries: list[Query]) -> dict[str, CandidateList]:
+    if not queries:
         return {}
+    # A run is checked against the whole dataset, since it may well lack these few queries.
+    found = stage.search(dataset if stage.settings.kind == "run" else replace(dataset, queries=queries))
+    return {query.id: CandidateList.of(query, found[query.id], stage.settings.top_k) for query in queries}
 
 
 def _hash(query: Query, ids: list[str]) -> str:

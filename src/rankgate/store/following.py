@@ -15,9 +15,6 @@ from rankgate.store.baseline_file import Baseline, Key, Ranked
 from rankgate.store.lineage import Lineage
 from rankgate.store.snapshot import Snapshot
 
-_COMES_FROM = {"quality": ("quality", "drift"), "drift": ("drift",), "recall": ("recall",)}
-"""For each kind of baseline, the kinds in which a query's last result may be, the better one first."""
-
 
 class Arrival(NamedTuple):
     """A query's line, and the baseline that it was found in."""
@@ -44,7 +41,7 @@ class Follower:
 
     def without_line(self, key: Key, sides: Collection[Baseline]) -> set[str]:
         """Return the ids of the baseline's queries that none of these versions of it has."""
-        if key.part not in _COMES_FROM or key not in self._wanted:
+        if not key.kind.follows or key not in self._wanted:
             return set()
         questions = self._wanted[key].questions()
         stored = set()
@@ -86,11 +83,11 @@ class Follower:
     def deleted_with_their_queries(self, key: Key, own: Collection[Baseline]) -> dict[str, Ranked]:
         """Return the last lines of queries that were taken out of the dataset and, by hand, out of the baseline."""
         lineage = self._lineage
-        if key.part != "quality" or key not in self._wanted or not own:
+        if not key.kind.guards_queries or key not in self._wanted or not own:
             return {}
         missing = set(self._wanted[key].dropped()).difference(*(side.lines for side in own))
         for other in self._relatives(lineage.disk, key) if missing else ():
-            if other.part == "drift" and (unlabelled := _readable(lineage.disk, other)):
+            if other.kind.unlabelled and (unlabelled := _readable(lineage.disk, other)):
                 missing -= unlabelled.lines.keys()
         found = {}
         with suppress(RankgateError):  # What git cannot tell is left to the base.
@@ -110,7 +107,7 @@ class Follower:
     def departures(self, snapshot: Snapshot, baseline: Baseline) -> dict[str, Departure]:
         """Return the lines whose queries have left this baseline of the snapshot for one that holds them."""
         old = baseline.key
-        if old.part not in _COMES_FROM:
+        if not old.kind.follows:
             return {}
         left = [line for line in baseline.lines.values() if not self._stays(snapshot, old, line)]
         found: dict[str, Departure] = {}
@@ -146,7 +143,9 @@ class Follower:
         if not names:
             return
         yield self._lineage.disk
-        if key.part != "drift":  # Recording drift takes no reason, so nothing is gained by hiding its line.
+        if (
+            not key.kind.unlabelled
+        ):  # Recording drift takes no reason, so nothing is gained by hiding its line.
             questions = self._wanted[key].questions()
             yield from self._commits({text for name in names for text in questions.stored_hashes(name)})
 
@@ -171,7 +170,7 @@ class Follower:
 
     def _relatives(self, snapshot: Snapshot, key: Key) -> list[Key]:
         """Return the snapshot's baselines of the same system and first stage, the likeliest first."""
-        parts = _COMES_FROM.get(key.part, ())
+        parts = key.kind.follows
         found = [
             old
             for old in snapshot.keys
@@ -195,7 +194,7 @@ class Follower:
         return old.stage == key.stage or old.stage not in stages
 
     def _is_same_system(self, snapshot: Snapshot, old: Key, key: Key) -> bool:
-        gated = {other.scorer for other in self._wanted if other.part != "recall"}
+        gated = {other.scorer for other in self._wanted if not other.kind.of_first_stage}
         if old.scorer == key.scorer or old.scorer in gated:
             return old.scorer == key.scorer
         if old.scorer in self._former_names(key.scorer):

@@ -10,6 +10,7 @@ from rankgate.errors import RankgateError
 from rankgate.store.baseline_file import LimitValue
 from rankgate.store.git import GitError
 from rankgate.store.history import History
+from rankgate.store.migrations import version_2
 from rankgate.store.snapshot import Snapshot
 from rankgate.store.update import Edit
 from rankgate.stored import Format, Record
@@ -90,7 +91,8 @@ def _versions(snapshot: Snapshot) -> list[Limits]:
         return []
     parts = _FORMAT.read_merged(snapshot.root / LIMITS_FILE, snapshot.read(LIMITS_FILE))
     rows = [row for _, part in parts for row in part]
-    first, last = _gathered(rows[::-1]), _gathered(rows)
+    first = _gathered(rows[::-1])
+    last = _gathered(rows)
     return [last] if first == last else [first, last]
 
 
@@ -129,6 +131,6 @@ def _had_limits(disk: Snapshot) -> bool:
     """Whether a release that records them has written any of the rankings."""
     for key in disk.keys:
         with suppress(RankgateError):
-            if key.part != "probes" and not disk.sides(key)[-1].header.from_version:
+            if not key.kind.readings and not version_2.predates_limits(disk.sides(key)[-1].header):
                 return True
     return False

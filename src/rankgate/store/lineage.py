@@ -9,6 +9,7 @@ from functools import cached_property
 from rankgate.errors import RankgateError
 from rankgate.store.baseline_file import AcceptedLoss, Baseline, Key
 from rankgate.store.history import History
+from rankgate.store.migrations import version_1
 from rankgate.store.snapshot import Snapshot, Wanted
 
 
@@ -64,7 +65,7 @@ class Lineage:
                 continue
             sides = snapshot.sides(old)
             # Version 1 dropped baselines with no record, so a stranger's is no sign of a rename.
-            if sides[0].header.migrated and old.scorer != key.scorer and snapshot.label != "HEAD":
+            if version_1.wrote(sides[0].header) and old.scorer != key.scorer and snapshot.label != "HEAD":
                 continue
             for excuse in self.excuses(snapshot, old):
                 if excuse.unguards and set(excuse.lines) >= set(sides[0].lines):

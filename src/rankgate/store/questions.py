@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property
 
-from rankgate.data.questions import question_hash, spellings
-from rankgate.files import short_hash
-
-_VERSION_2_DIGITS = 6
+from rankgate.data.questions import question_hash
+from rankgate.store.migrations import version_2
 
 
 class Questions:
@@ -22,25 +20,19 @@ class Questions:
         return self._ids.get(self.todays_hash(stored))
 
     def todays_hash(self, stored: str) -> str:
-        """Version 2 had a shorter hash, which covered the final punctuation too."""
-        if len(stored) == _VERSION_2_DIGITS:
-            return self._from_version_2.get(stored, stored)
+        """Return a stored hash as this release would have made it, if its query is still here."""
+        if version_2.is_question_hash(stored) and stored in self._ids_by_earlier_hash:
+            return self.hashes[self._ids_by_earlier_hash[stored]]
         return stored
 
     def stored_hashes(self, name: str) -> set[str]:
         """Return every hash under which any release may have stored this query."""
-        return {self.hashes[name], *(short_hash(text) for text in spellings(self._texts[name]))}
+        return {self.hashes[name], *version_2.question_hashes(self._texts[name])}
 
     @cached_property
     def _ids(self) -> dict[str, str]:
         return {hashed: name for name, hashed in self.hashes.items()}
 
     @cached_property
-    def _from_version_2(self) -> dict[str, str]:
-        guessed = {
-            short_hash(spelling): self.hashes[name]
-            for name, text in self._texts.items()
-            for spelling in spellings(text)
-        }
-        exact = {short_hash(text): self.hashes[name] for name, text in self._texts.items()}
-        return guessed | exact
+    def _ids_by_earlier_hash(self) -> dict[str, str]:
+        return version_2.questions_by_hash(self._texts)

@@ -1,4 +1,4 @@
-"""What an update writes for one measurement: its lines, what they owe, and what a reason lets go."""
+"""What an update writes for one measurement: its lines, their accumulated drops, and what a reason lets go."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from typing import Any
 
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.figures import Figure, Loss, losses_of
-from rankgate.store.baseline_file import AcceptedLoss, Baseline, Header, Key, format_of
+from rankgate.store.baseline_file import AcceptedLoss, Baseline, Header, Key
+from rankgate.store.baseline_formats import format_of
 from rankgate.store.measurement import BaselineDiff, BaselineResult, Measurement
+from rankgate.store.migrations import version_1
 from rankgate.store.update import Edit
 
 _SMALL_FALLS_NAMED = 5
@@ -34,7 +36,7 @@ def excuse_for(
     return AcceptedLoss(baselines=list(dict.fromkeys(names)), losses=losses, lines=_levels(results))
 
 
-def owed_by_line(fallen: list[Figure]) -> dict[str, dict[str, float]]:
+def accumulated_drops(fallen: list[Figure]) -> dict[str, dict[str, float]]:
     """Return each line's part of each fall. Of two sides of a merge, the larger fall counts."""
     largest = {}
     for figure in sorted(fallen, key=lambda figure: -figure.change.delta):
@@ -55,7 +57,7 @@ def edits_for(
     key = today.key
     last = own[-1] if own else Baseline(key, Header(), {})
     changed = [name for name in sorted({*lines, *last.lines}) if lines.get(name) != last.lines.get(name)]
-    is_sound = in_place and len(own) == 1 and not last.header.migrated
+    is_sound = in_place and len(own) == 1 and not version_1.wrote(last.header)
     if is_sound and not changed and last.header.basis == today.header.basis:
         return []
 

@@ -6,14 +6,17 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from rankgate.errors import RankgateError
 from rankgate.files import open_text
 from rankgate.store import git
-from rankgate.store.baseline_file import OLD_CUT, REASONS, AcceptedLoss, Baseline, Key, Reason, format_of
-from rankgate.store.candidate_files import Frozen, describe_frozen, first_version_sources
+from rankgate.store.baseline_file import REASONS, AcceptedLoss, Baseline, Key, Line, Reason
+from rankgate.store.baseline_formats import format_of
+from rankgate.store.candidate_files import Frozen, describe_frozen
+from rankgate.store.migrations import version_1, version_2
 from rankgate.store.questions import Questions
 
 
@@ -38,7 +41,11 @@ class Snapshot:
     def __init__(
         self, root: Path, names: Collection[str], read: Callable[[str], str], label: str = ""
     ) -> None:
-        self.root, self.names, self.read, self.label = root, names, read, label
+        self.root = root
+        self.names = names
+        self.read = read
+        self.label = label
+        """The commit, as it was named. Empty for the working tree."""
         self.is_old = False
         """Whether it was found in git's history, and is not the base or a commit that is being built on."""
         self._sides: dict[Key, list[Baseline]] = {}
@@ -92,55 +99,51 @@ class Snapshot:
         return frozen.queries if frozen else set()
 
     def sides(self, key: Key) -> list[Baseline]:
-        """The baseline; or two of it, where a merge left two versions of anything."""
+        """Return the baseline; or two of it, where a merge left two versions of anything."""
         if key not in self._sides:
-            where = Path(f"{self.label}:{key}") if self.label else self.root / str(key)
-            parts = format_of(key).read_merged(where, self.read(str(key)))
-            rows = [row for _, part in parts for row in part]
-            first, last = ({row.name: row for row in order} for order in (rows[::-1], rows))
-            sides = [Baseline(key, parts[0][0], first), Baseline(key, parts[-1][0], last)]
-            if len(parts) == 1 and len(last) == len(rows):
-                sides = [Baseline(key, parts[0][0], last, self._sources(key, rows))]
-            self._sides[key] = [self._with_its_lists(side) for side in sides]
+            self._sides[key] = [self._with_origin(side) for side in self._read_sides(key)]
         return self._sides[key]
 
     def origins(
         self, wanted: Mapping[Key, Wanted], formerly: Callable[[Key], Collection[str]]
     ) -> dict[Key, Key]:
-        """For each wanted baseline, the one here that it continues: itself, or the likeliest that no gate reads."""
+        """Return, for each wanted baseline, the one here that it continues: itself, or the likeliest unread one."""
         found = {key: key for key in self.keys if key in wanted}
-        ranked = [
-            (likeness, new, old)
-            for old in self.keys
-            for new in wanted
-            if old not in wanted and new not in found and old.part == new.part
-            if (likeness := self._likeness(old, new, wanted[new], formerly(new)))
-        ]
-        for _, new, old in sorted(ranked, reverse=True):
+        unread = [key for key in self.keys if key not in wanted]
+        homeless = [key for key in wanted if key not in found]
+        matches = []
+        for old, new in product(unread, homeless):
+            if old.part == new.part and (likeness := self._likeness(old, new, wanted[new], formerly(new))):
+                matches.append((likeness, new, old))
+        for _, new, old in sorted(matches, reverse=True):
             if new not in found and old not in found.values():
                 found[new] = old
         return found
 
+    def _read_sides(self, key: Key) -> list[Baseline]:
+        where = Path(f"{self.label}:{key}") if self.label else self.root / str(key)
+        parts = format_of(key).read_merged(where, self.read(str(key)))
+        first_header, _ = parts[0]
+        last_header, _ = parts[-1]
+        rows = [row for _, part in parts for row in part]
+        last = {row.name: row for row in rows}
+        if len(parts) == 1 and len(last) == len(rows):
+            return [Baseline(key, first_header, last, self._dataset_hashes(key, rows))]
+        first = {row.name: row for row in reversed(rows)}
+        return [Baseline(key, first_header, first), Baseline(key, last_header, last)]
+
     def _likeness(self, old: Key, new: Key, wanted: Wanted, formerly: Collection[str]) -> tuple[float, ...]:
+        """Return the signs that `new` is `old` renamed, the strongest first. It is empty if `new` cannot be."""
         try:
             stored = self.sides(old)[0]
         except RankgateError:  # It may be this one's all the same, and then that must come out.
             return (0, old.scorer == new.scorer, 0, old.dataset == new.dataset)
-        settings, overlap = dict(stored.header.settings), 1.0
-        if stored.header.migrated and settings.get("max_chars") == OLD_CUT:
-            settings["max_chars"] = wanted.settings().get("max_chars")
-        if old.dataset != new.dataset:
-            lines = stored.lines.values()
-            queries = (
-                {q for line in lines for q in line.queries or ()}
-                if old.part == "probes"
-                else set(stored.lines)
-            )
-            today = set(wanted.queries())
-            overlap = len(queries & today) / len(queries | today) if queries else 0.01
+        overlap = 1.0 if old.dataset == new.dataset else _share_of_queries(stored, wanted.queries())
         if not overlap and str(old) not in formerly:
             return ()
-        alike = [settings.get(name) == value for name, value in wanted.settings().items()]
+        today = wanted.settings()
+        settings = version_1.settings_to_recognise(stored.header, today)
+        alike = [settings.get(name) == value for name, value in today.items()]
         return (
             str(old) in formerly,
             old.scorer in (new.scorer, wanted.replaces),
@@ -151,19 +154,27 @@ class Snapshot:
             sum(alike),
         )
 
-    def _with_its_lists(self, baseline: Baseline) -> Baseline:
-        """Version 2 left it to the frozen lists to say what they were made from."""
-        header = baseline.header
-        if header.from_version and not header.documents and (frozen := self.frozen(baseline.key)):
-            origin = {"first_stage": frozen.first_stage, "documents": frozen.documents}
-            return replace(baseline, header=header.model_copy(update=origin))
-        return baseline
+    def _with_origin(self, baseline: Baseline) -> Baseline:
+        """Return the baseline with what its lists were made from, if only the frozen lists say that."""
+        frozen = self.frozen(baseline.key) if version_2.lacks_origin(baseline.header) else None
+        if not frozen:
+            return baseline
+        origin = {"first_stage": frozen.first_stage, "documents": frozen.documents}
+        return replace(baseline, header=baseline.header.model_copy(update=origin))
 
-    def _sources(self, key: Key, rows: list[Any]) -> dict[str, str]:
-        if hashes := {getattr(row, "hash", "") for row in rows} - {""}:
+    def _dataset_hashes(self, key: Key, rows: list[Line]) -> dict[str, str]:
+        if hashes := version_1.list_hashes(rows):
             with suppress(RankgateError):
-                return first_version_sources(self.read(_frozen_file(key)), hashes)
+                return version_1.dataset_hashes(self.read(_frozen_file(key)), hashes)
         return {}
+
+
+def _share_of_queries(stored: Baseline, today: Collection[str]) -> float:
+    """Return the share of all their queries that both have. A baseline that names none might be anyone's."""
+    queries = {query for line in stored.lines.values() for query in line.query_ids}
+    if not queries:
+        return 0.01
+    return len(queries.intersection(today)) / len(queries.union(today))
 
 
 def _frozen_file(key: Key) -> str:

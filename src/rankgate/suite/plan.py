@@ -13,6 +13,7 @@ from rankgate.errors import RankgateError
 from rankgate.layout import SUITE_FILE, find_suite
 from rankgate.metrics.measures import Metric
 from rankgate.store.baseline_file import Key
+from rankgate.store.kinds import KINDS
 from rankgate.suite.limits import Rules
 from rankgate.suite.settings import Pin, PinsFile, Profile, Scope, SuiteSettings, following
 from rankgate.systems.first_stages.settings import StageSettings
@@ -177,17 +178,20 @@ class Plan:
     @cached_property
     def baselines(self) -> dict[Key, tuple[Subject, list[str] | None]]:
         """Each baseline that a gate may read: whose it is, and the pins or probes that it holds."""
-        stages = [Subject(FIRST_STAGE, source) for source in self.sources]
-        found: dict[Key, tuple[Subject, list[str] | None]] = {
-            each.key("recall"): (each, None) for each in stages
-        }
+        found: dict[Key, tuple[Subject, list[str] | None]] = {}
+        for source in self.sources:
+            stage = Subject(FIRST_STAGE, source)
+            found |= {stage.key(part): (stage, None) for part, kind in KINDS.items() if kind.of_first_stage}
         for subject in self.subjects:
-            found |= {subject.key(part): (subject, None) for part in ("quality", "drift")}
-            parts = {
+            named = {
                 "pins": [pin.query for pin in self.pins(subject)],
                 "probes": list(map(str, self.settings.probes.run)),
             }
-            found |= {subject.key(part): (subject, names) for part, names in parts.items() if names}
+            for part, kind in KINDS.items():
+                if kind.named_lines and named[part]:
+                    found[subject.key(part)] = subject, named[part]
+                elif not (kind.named_lines or kind.of_first_stage):
+                    found[subject.key(part)] = subject, None
         return found
 
 

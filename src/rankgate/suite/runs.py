@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from rankgate.errors import RankgateError
+from rankgate.store.kinds import KINDS
 from rankgate.store.questions import Questions
 from rankgate.store.snapshot import Wanted
 from rankgate.suite.lists import Lists
@@ -76,13 +77,14 @@ class Runs:
 
     def questions(self, source: Source, part: str) -> Questions:
         """Return the queries that this kind of baseline has a line for."""
-        candidates = self.lists.unlabelled(source) if part == "drift" else self.lists.of(source)
+        unlabelled = KINDS[part].unlabelled
+        candidates = self.lists.unlabelled(source) if unlabelled else self.lists.of(source)
 
         def index() -> Questions:
             lists = candidates.lists if candidates else {}
             return Questions({name: each.query.text for name, each in lists.items()})
 
-        return self._once((Questions, source, part == "drift"), index)
+        return self._once((Questions, source, unlabelled), index)
 
     def _searches(self, subject: Subject) -> tuple[str, str] | None:
         """A pipeline finds its own passages, whichever dataset the query is in."""

@@ -13,9 +13,6 @@ from rankgate.store.questions import Questions
 from rankgate.store.snapshot import Snapshot
 from rankgate.suite.plan import Plan
 
-_CLAIMS = {"drift": 1, "quality": 2}
-"""A query that gets its first label must not push out one that has had labels all along."""
-
 
 class SampleClaims:
     """Gives the queries that have a baseline the first claim to a place in the sample."""
@@ -24,20 +21,19 @@ class SampleClaims:
         self.by_hash: dict[str, int] = {}
         self.by_id: dict[str, int] = {}
         self.pinned: list[str] = []
-        if not plan.settings.datasets[dataset].sample:
+        settings = plan.settings.datasets[dataset]
+        if not settings.sample:
             return
-        self.pinned = [
-            pin.query for pin in plan.all_pins if pin.dataset in (None, dataset)
-        ] + plan.being_pinned
+        self.pinned = [pin.query for pin in plan.all_pins if pin.dataset in (None, dataset)]
+        self.pinned += plan.being_pinned
         disk = Snapshot.on_disk(plan.root)
         own = [key for key in disk.keys if key.dataset == dataset]
         from_before_a_rename = [key for key in disk.keys if key.dataset not in plan.settings.datasets]
         for key in own or from_before_a_rename:
             frozen = disk.frozen(key)
             # Another seed is a request for another sample.
-            if key.part in _CLAIMS and (
-                not frozen or frozen.seed in (None, plan.settings.datasets[dataset].seed)
-            ):
+            has_same_seed = not frozen or frozen.seed in (None, settings.seed)
+            if key.kind.sample_priority and has_same_seed:
                 with suppress(RankgateError):  # Its gate says what is wrong with it.
                     self._add(disk, key)
 
@@ -55,4 +51,4 @@ class SampleClaims:
         for side in disk.sides(key):
             for name, line in side.lines.items():
                 claims, known_as = (self.by_hash, line.text) if line.text else (self.by_id, name)
-                claims[known_as] = max(claims.get(known_as, 0), _CLAIMS[key.part])
+                claims[known_as] = max(claims.get(known_as, 0), key.kind.sample_priority)

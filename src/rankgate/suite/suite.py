@@ -20,6 +20,7 @@ from rankgate.record.updates import ListsFrozen
 from rankgate.store.baseline_file import Key
 from rankgate.store.baseline_store import BaselineStore, Terms
 from rankgate.store.history import History
+from rankgate.store.kinds import KINDS
 from rankgate.store.limits import Recorded, recorded_limits
 from rankgate.store.snapshot import Snapshot
 from rankgate.store.update import Edit, finish_interrupted
@@ -120,9 +121,10 @@ class Suite:
 
     def is_gated(self, source: Source, part: str = "quality") -> bool:
         """Whether the dataset has what that kind of baseline needs: labels, unlabelled queries or a first stage."""
-        if part == "drift":
+        kind = KINDS[part]
+        if kind.unlabelled:
             return self.lists.has_unlabelled(source)
-        return self.lists.has_labels(source) and (part != "recall" or self.lists.has_stage(source))
+        return self.lists.has_labels(source) and (not kind.of_first_stage or self.lists.has_stage(source))
 
     @property
     def subjects(self) -> list[Subject]:

@@ -8,8 +8,10 @@ from rankgate.metrics.measures import Metric
 from rankgate.record.clues import NoLongerCut, PackagesDiffer, SettingsDiffer, WeightsDiffer
 from rankgate.record.fact import Fact
 from rankgate.stats.comparison import Move
-from rankgate.store.baseline_file import OLD_CUT, Header, Ranked
-from rankgate.store.rankings import Compared, Rankings
+from rankgate.store.baseline_file import Header, Ranked
+from rankgate.store.compared import Compared
+from rankgate.store.migrations import version_1, version_1_labels
+from rankgate.store.rankings import Rankings
 from rankgate.systems.packages import changed_versions
 from rankgate.systems.system import Output
 from rankgate.words import differences
@@ -46,7 +48,7 @@ def _cause_for(name: str, today: Rankings, compared: Compared) -> str:
 
     if has_scorer and _reorders_unchanged(compared.real.fall(name), line, still_candidates):
         return "scorer"
-    if line.labels is None and name in compared.weakened:
+    if version_1_labels.lacks_labels(line) and name in compared.weakened:
         return "labels"
     if has_scorer and output.pointwise and _scores_moved(output, line, still_candidates):
         return "scorer"
@@ -90,12 +92,9 @@ def differences_from(today: Rankings, stored: Header) -> list[Fact]:
     """Return how the system differs from the one that was recorded."""
     now = today.header
     clues: list[Fact] = []
-    settings = dict(stored.settings)
-    if stored.migrated and settings.get("max_chars") == OLD_CUT and "max_chars" not in now.settings:
-        del settings["max_chars"]
-        if any(len(text) > OLD_CUT for text in today.output.candidates.passages.values()):
-            clues.append(NoLongerCut())
-    if changes := differences(settings, now.settings):
+    if version_1.cut_what_is_whole_now(stored, now.settings, today.output.candidates.passages.values()):
+        clues.append(NoLongerCut())
+    if changes := differences(version_1.settings_to_compare(stored, now.settings), now.settings):
         clues.append(SettingsDiffer(changes=changes))
     elif stored.weights and now.weights and stored.weights != now.weights:
         clues.append(WeightsDiffer(before=stored.weights, now=now.weights))

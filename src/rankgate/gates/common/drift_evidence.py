@@ -13,7 +13,8 @@ from rankgate.stats.drift import TOP, Shift
 from rankgate.stats.figures import Figure
 from rankgate.store.aligning import HASH_DIGITS, passage_hash
 from rankgate.store.baseline_file import Ranked
-from rankgate.store.rankings import DEPTH, Compared, Rankings
+from rankgate.store.compared import Compared
+from rankgate.store.rankings import DEPTH, Rankings
 from rankgate.systems.first_stages.settings import StageSettings
 from rankgate.systems.system import Output
 

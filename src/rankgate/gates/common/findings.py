@@ -13,8 +13,9 @@ from rankgate.record.clues import FallsAddUp, GitCannotTell, OrTheScorer, StageD
 from rankgate.record.fact import Fact
 from rankgate.record.finding import Finding
 from rankgate.stats.figures import Loss
+from rankgate.store.compared import Compared
 from rankgate.store.measurement import BaselineCheck, BaselineDiff, BaselineResult
-from rankgate.store.rankings import Compared, Rankings
+from rankgate.store.rankings import Rankings
 from rankgate.suite.plan import Subject
 from rankgate.systems.system import Output
 

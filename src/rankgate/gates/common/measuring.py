@@ -12,6 +12,7 @@ from rankgate.errors import RankgateError
 from rankgate.metrics.measures import Metric
 from rankgate.store.baseline_file import Header, Key
 from rankgate.store.baseline_store import BaselineStore
+from rankgate.store.migrations import version_1
 from rankgate.store.rankings import Rankings
 from rankgate.suite.plan import Subject
 from rankgate.suite.scoring import Scoring
@@ -84,7 +85,7 @@ def _allowance(suite: Suite, subject: Subject, output: Output) -> float | None:
         return output.allowance
 
     baselines = suite.store.known(subject.key()) or suite.store.known(subject.key("pins"))
-    stored = baselines[0].header if baselines and not baselines[0].header.migrated else None
+    stored = baselines[0].header if baselines and not version_1.lacks_allowance(baselines[0].header) else None
     is_known = stored is not None and stored.settings == system.settings.identity()
     # Measuring again at every update would let the allowance grow with no reason.
     must_measure = suite.options.update and (suite.options.reason or not is_known)

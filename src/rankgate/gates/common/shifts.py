@@ -11,7 +11,8 @@ from rankgate.record.finding import Moved
 from rankgate.stats.comparison import Change, Move
 from rankgate.stats.drift import TOP, Shift, discount
 from rankgate.stats.figures import Figure
-from rankgate.store.rankings import Compared, Rankings
+from rankgate.store.compared import Compared
+from rankgate.store.rankings import Rankings
 
 UNMOVED = Shift.of([], [])
 

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from rankgate.backends.calls import Request, ScoreResult
-from rankgate.data.candidates import Candidates
 from rankgate.data.labels import Labels
 from rankgate.data.public_datasets import nevir_file
-from rankgate.data.strings import fold
 from rankgate.gates.common import baselines, findings, measuring
 from rankgate.gates.common.gate import Gate, GateTest, unless_unreadable
 from rankgate.gates.probes.negation import BUILT_IN
@@ -23,8 +21,9 @@ from rankgate.stats.comparison import EPSILON, Change
 from rankgate.stats.figures import Figure, Loss
 from rankgate.stats.readings import FIGURES, Reading
 from rankgate.store.baseline_file import Baseline, Header, Key, Probed
+from rankgate.store.label_changes import relevant_labels, without
 from rankgate.store.measurement import BaselineDiff
-from rankgate.store.rankings import without
+from rankgate.store.migrations import version_1, version_1_labels
 from rankgate.suite.plan import Subject
 from rankgate.suite.settings import ProbeSettings
 from rankgate.suite.suite import Suite
@@ -123,8 +122,7 @@ class _ProbeMeasurement:
                 relevant = _relevant_keys(labels)
                 # A label that took another's place stands in for it. The quality gates ask whether it may.
                 shared[name] = without(labels, relevant - set(keys)) if relevant >= set(keys) else labels
-        if stored.migrated:
-            shared = {name: _as_substrings(labels, name, candidates) for name, labels in shared.items()}
+        shared = version_1_labels.as_probed(stored, shared, candidates)
         if not earlier or _relevant_passages(shared) == _relevant_passages(candidates.labels):
             return self.reading
         try:
@@ -134,21 +132,11 @@ class _ProbeMeasurement:
 
 
 def _relevant_keys(labels: Labels) -> set[str]:
-    return {label.key for label in labels.all_labels() if label.grade > 0}
+    return {label.key for label in relevant_labels(labels)}
 
 
 def _relevant_passages(by_query: Mapping[str, Labels]) -> dict[str, Collection[str]]:
     return {name: labels.relevant() for name, labels in by_query.items()}
-
-
-def _as_substrings(labels: Labels, name: str, candidates: Candidates) -> Labels:
-    """Version 1 found a quote wherever its letters stood, even inside a longer word or number."""
-    each = candidates.lists[name]
-    quotes = [fold(stated.quote) for stated in each.query.stated if stated.quote and not stated.documents]
-    if not quotes or len(quotes) != len(each.query.stated):
-        return labels
-    texts = {doc: fold(candidates.passages[doc]) for doc in each.ids + each.spares}
-    return Labels({doc: 1.0 for doc, text in texts.items() if any(quote in text for quote in quotes)})
 
 
 def judge(suite: Suite, test: tuple[Subject, str]) -> Finding:
@@ -169,7 +157,7 @@ def judge(suite: Suite, test: tuple[Subject, str]) -> Finding:
 
     stored = checked.stored.lines.get(probe) if checked.stored else None
     reading = today.reading
-    if stored and stored.migrated and checked.results[0].held.unchanged:
+    if stored and version_1.wrote(stored) and checked.results[0].held.unchanged:
         reading = today.as_measured(stored)
     suite.log.note(ProbeResult(subject=str(subject), reading=reading, samples=reading.samples))
     if not suite.options.update and checked.results[0].held.added:

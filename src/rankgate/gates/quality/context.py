@@ -11,7 +11,7 @@ from rankgate.record.notes import ContextReturned
 from rankgate.runs import Run
 from rankgate.stats.comparison import Change
 from rankgate.stats.figures import Figure
-from rankgate.store.rankings import Compared
+from rankgate.store.compared import Compared
 from rankgate.suite.settings import QualitySettings
 from rankgate.systems.system import Output
 

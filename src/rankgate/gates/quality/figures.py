@@ -15,7 +15,7 @@ from rankgate.metrics.evaluate import Evaluation, evaluate
 from rankgate.metrics.measures import ANSWERED, Metric
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.figures import Figure
-from rankgate.store.rankings import Compared
+from rankgate.store.compared import Compared
 from rankgate.suite.settings import SuiteSettings
 from rankgate.systems.system import Output
 

@@ -18,8 +18,9 @@ from rankgate.record.finding import Finding
 from rankgate.stats.comparison import EPSILON
 from rankgate.stats.scorecards import floor_and_ceiling
 from rankgate.store.baseline_file import Baseline
+from rankgate.store.compared import Compared
 from rankgate.store.measurement import BaselineCheck
-from rankgate.store.rankings import Compared, Rankings
+from rankgate.store.rankings import Rankings
 from rankgate.suite.plan import Subject
 from rankgate.suite.suite import Suite
 from rankgate.words import suggest

@@ -19,8 +19,10 @@ from rankgate.stats.comparison import EPSILON
 from rankgate.stats.scorecards import Scorecard
 from rankgate.store.baseline_file import Baseline, Header, Key
 from rankgate.store.baseline_store import BaselineStore
+from rankgate.store.compared import Compared
 from rankgate.store.measurement import BaselineCheck
-from rankgate.store.rankings import Compared, Rankings
+from rankgate.store.migrations import version_1
+from rankgate.store.rankings import Rankings
 from rankgate.suite.last_run import LastRun
 from rankgate.suite.plan import Subject
 from rankgate.suite.suite import Suite
@@ -144,7 +146,11 @@ def _awaiting_an_update(subject: str, compared: Compared, stored: Header, today:
         if figure.kind == "mean" and figure.change.delta > EPSILON:
             facts.append(UnrecordedGain(subject=subject, metric=figure.measure, gain=figure.change.delta))
             break
-    if today.allowance and not stored.migrated and today.allowance > (stored.allowance or 0):
+    if (
+        today.allowance
+        and not version_1.lacks_allowance(stored)
+        and today.allowance > (stored.allowance or 0)
+    ):
         facts.append(WiderAllowance(subject=subject, now=today.allowance))
     return facts
 
