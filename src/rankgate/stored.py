@@ -63,12 +63,15 @@ class Format(Generic[H, R]):
         if text is None:
             with open_text(path) as file:
                 text = file.read()
-        sides = [_CONFLICT.sub(side, text) for side in (r"\1", r"\2")] if "\n=======" in text else [text]
+        sides = [text]
+        if "\n=======" in text:
+            sides = [_CONFLICT.sub(r"\1", text), _CONFLICT.sub(r"\2", text)]
         parts: list[list[tuple[int, Plain]]] = []
         for side in sides:
+            # An empty file is refused for its lack of a header.
             lines = list(read_json_lines(path, side)) or [(1, {})]
             for index, (number, line) in enumerate(lines):
-                if not index or "format" in line:
+                if index == 0 or "format" in line:
                     parts.append([])
                 parts[-1].append((number, line))
         return [self._parse(path, part) for part in parts]
@@ -87,7 +90,9 @@ class Format(Generic[H, R]):
         write_text(path, self.text(header, rows))
 
     def _parse(self, path: Path, lines: list[tuple[int, Plain]]) -> tuple[H, list[R]]:
-        (start, header), rows = lines[0], [row for _, row in lines[1:]]
+        start, header = lines[0]
+        numbers = [number for number, _ in lines[1:]]
+        rows = [row for _, row in lines[1:]]
         version = header.get("version")
         if header.get("format") != self.name or type(version) is not int or version < 1:
             raise RankgateError(f"this is not a {self.name} file", _RESTORE, path=path, line=start)
@@ -100,15 +105,15 @@ class Format(Generic[H, R]):
             )
         try:
             for step in range(version, VERSION):
-                header, rows = (
-                    self.migrations[step](header, rows) if step in self.migrations else (header, rows)
-                )
+                if step in self.migrations:
+                    header, rows = self.migrations[step](header, rows)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise RankgateError(f"damaged version {version} file ({error!r})", _RESTORE, path=path) from None
-        numbered = zip(lines[1:], rows, strict=True)
-        return _validate(self.header, header, path, start), [
-            _validate(self.row, row, path, number) for (number, _), row in numbered
+        parsed_header = _validate(self.header, header, path, start)
+        parsed_rows = [
+            _validate(self.row, row, path, number) for number, row in zip(numbers, rows, strict=True)
         ]
+        return parsed_header, parsed_rows
 
 
 class LaterVersionError(RankgateError):

@@ -61,6 +61,4 @@ def _files_that_guard_nothing(plan: Plan, store: BaselineStore) -> list[Path]:
     return [path for path in sorted(spent | unused_lists) if is_ours(path)]
 
 
-GATE = Gate(
-    "rankgate_unused", "", "baselines that no gate reads", lambda _: [GateTest("", None)], judge, stores="all"
-)
+GATE = Gate("rankgate_unused", "", "baselines that no gate reads", lambda _: [GateTest("", None)], judge)

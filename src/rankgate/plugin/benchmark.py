@@ -23,10 +23,14 @@ def is_asked_for(config: pytest.Config) -> bool:
 
 class Benchmark:
     def __init__(self, request: pytest.FixtureRequest, benchmark: Any) -> None:
-        self._request, self._benchmark, self.insists = request, benchmark, is_asked_for(request.config)
+        self._request = request
+        self._benchmark = benchmark
+        self.insists = is_asked_for(request.config)
 
     def drive(self, watch: Stopwatch) -> list[Fact]:
-        benchmark, size, name = self._benchmark, len(watch.samples), self._request.node.callspec.id
+        benchmark = self._benchmark
+        size = len(watch.samples)
+        name = self._request.node.callspec.id
         if benchmark.disabled:
             raise RankgateError(
                 f"the latency of '{name}' was not measured: pytest-benchmark is off, as it is under xdist",
@@ -42,21 +46,22 @@ class Benchmark:
             cause = f"no baseline: the saved benchmark has no {benchmark.fullname}"
             raise RankgateError(cause, "Save one that has it, with --benchmark-save.")
         passes = 1 if watch.remembers else min(_MOST_PASSES, max(1, int(0.5 / (watch.typical * size))))
-        positions, benchmark.group = cycle(range(size)), GROUP
+        positions = cycle(range(size))
+        benchmark.group = GROUP
         benchmark.pedantic(watch.time, setup=lambda: ((next(positions),), {}), rounds=size * passes)
         benchmark.extra_info.update(watch.timing().model_dump(exclude_none=True))
-        failed = (
-            check.fails(benchmark.stats, each["stats"])
-            for each in saved
-            for check in session.compare_fail or ()
-        )
-        return [SlowerThanSaved(scorer=name, why=why) for why in failed if why]
+        faults: list[Fact] = []
+        for earlier in saved:
+            for comparison in session.compare_fail or ():
+                if why := comparison.fails(benchmark.stats, earlier["stats"]):
+                    faults.append(SlowerThanSaved(scorer=name, why=why))
+        return faults
 
 
 def leave_to_the_summary(config: pytest.Config) -> None:
     """The gates have judged their own times, and show them. pytest-benchmark need do neither again."""
     session: Any = config.pluginmanager.get_plugin("pytest-benchmark")
-    ours = [each.name for each in getattr(session, "benchmarks", ()) if each.group == GROUP]
+    ours = [timed for timed in getattr(session, "benchmarks", ()) if timed.group == GROUP]
     if ours and len(ours) == len(session.benchmarks):
         session.performance_regressions.clear()
         session.quiet |= not is_asked_for(config) and config.get_verbosity() < 1

@@ -14,7 +14,7 @@ from rankgate.plugin.benchmark import leave_to_the_summary
 from rankgate.record.run_record import GateResult, Log, RunRecord
 from rankgate.reports.prose import failures
 from rankgate.reports.terminal import summary
-from rankgate.suite.last_run import finish
+from rankgate.suite.last_run import THE_UPDATE, finish
 from rankgate.words import printable
 
 _KEY = pytest.StashKey["Closing"]()
@@ -26,6 +26,7 @@ class Closing:
         self._gates: dict[Path, dict[str, GateResult]] = defaultdict(dict)
         self._with_text: set[Path] = set()
         self._records: dict[Path, RunRecord] = {}
+        self._all_failed: list[pytest.TestReport] = []
 
     @classmethod
     def of(cls, config: pytest.Config) -> Closing:
@@ -38,7 +39,8 @@ class Closing:
         carried = report.rankgate
         root = Path(carried["root"])
         self._entries[root].extend(Log.from_json(carried["entries"]))
-        self._with_text |= {root} if carried["with_text"] else set()
+        if carried["with_text"]:
+            self._with_text.add(root)
         if carried["result"]:
             self._gates[root][report.nodeid] = GateResult.from_json(carried["result"])
         del report.rankgate  # A large update need not be held twice.
@@ -88,18 +90,16 @@ class Closing:
         """Every failed gate is listed after this, by its headline."""
         if self._all_failed:
             terminalreporter.stats["failed"] = self._all_failed
-        headlines = {
-            g.name: failures.headline(g, root) for root, each in self._records.items() for g in each.failures
-        }
+        headlines = {}
+        unwritten = []
+        for root, record in self._records.items():
+            for gate in record.failures:
+                headlines[gate.name] = failures.headline(gate, root)
+                if gate.name == THE_UPDATE:  # It is no test, so pytest has said nothing of it.
+                    unwritten.append(gate.error)
         for report in self._all_failed:
             if isinstance(report.longrepr, str) and report.nodeid in headlines:
                 report.longrepr = printable(headlines[report.nodeid])
-        unwritten = [
-            gate.error
-            for each in self._records.values()
-            for gate in each.failures
-            if gate.name == "the update"
-        ]
         text = summary.as_text(self._records, verbose=terminalreporter.config.get_verbosity() > 0)
         if text := "\n".join(filter(None, [*unwritten, text])):
             terminalreporter.section("rankgate")

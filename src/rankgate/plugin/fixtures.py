@@ -64,11 +64,11 @@ def _scorers(suite: Suite) -> Iterator[GateTest]:
 
 globals().update({gate.fixture: _fixture(gate) for gate in GATES})
 
-CASES: dict[str, Callable[[Suite], Iterable[GateTest]]] = {
+TESTS: dict[str, Callable[[Suite], Iterable[GateTest]]] = {
     **{gate.fixture: gate.tests for gate in GATES},
     "rankgate_scorer": _scorers,
     "rankgate_metric": lambda suite: (
         GateTest(metric.key, metric) for metric in suite.settings.quality.metrics
     ),
 }
-"""A test that takes one of these fixtures runs once for each of its cases."""
+"""A test that takes one of these fixtures runs once for each of its values."""

@@ -27,7 +27,7 @@ from rankgate.suite.plan import Plan
 from rankgate.suite.suite import Options, Suite
 
 _NOTHING = object()
-"""The case of a gate that has none, such as the pinned gate in a suite with no pins."""
+"""The parameter of a gate that has no tests, such as the pinned gate in a suite with no pins."""
 
 
 class Gates:
@@ -36,7 +36,9 @@ class Gates:
         self._modules: list[GateModule] = []
         self._taken: dict[Suite, set[str]] = {}
         self._options = Options(
-            **{name: config.getoption(f"rankgate_{name}") for name in ("update", "record", "base")},
+            update=config.getoption("rankgate_update"),
+            record=config.getoption("rankgate_record"),
+            base=config.getoption("rankgate_base"),
             reason=config.getoption("rankgate_reason").strip(),
             session=getattr(config, "workerinput", {}).get("testrunuid", ""),
             gating=True,
@@ -93,37 +95,46 @@ class Gates:
         return report
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if not (suite := suite_of(metafunc.definition)):
+        suite = suite_of(metafunc.definition)
+        if not suite:
             return
         self._taken.setdefault(suite, set()).update(metafunc.fixturenames)
-        for name in (name for name in fixtures.CASES if name in metafunc.fixturenames):
-            cases = list(fixtures.CASES[name](suite))
-            if not cases or cases[0].id:
-                values = [pytest.param(case, id=case.id, marks=_marks(case.known_failure)) for case in cases]
-                metafunc.parametrize(name, values or [pytest.param(_NOTHING, id="none")], indirect=True)
+        for fixture, tests_of in fixtures.TESTS.items():
+            if fixture not in metafunc.fixturenames:
+                continue
+            tests = list(tests_of(suite))
+            if tests and not tests[0].id:  # A single test takes no parameter.
+                continue
+            values = [pytest.param(test, id=test.id, marks=_marks(test.known_failure)) for test in tests]
+            # With no value pytest would skip the test, so it gets one that takes it out again.
+            metafunc.parametrize(fixture, values or [pytest.param(_NOTHING, id="none")], indirect=True)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if _is_real(item)]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """Counts the gates that will not run, in files that pytest passed over too."""
-        config, chosen = session.config, {item.nodeid for item in session.items}
-        for suite in {suite for item in session.items if (suite := suite_of(item))}:
-            every: dict[str, pytest.Item] = {}
-            for module in (module for module in self._modules if module.suite is suite):
-                with suppress(Exception):  # A file that is broken says so when it is asked for.
-                    every |= {item.nodeid: item for item in module.gates if _is_real(item)}
-            left_out = [item for name, item in every.items() if name not in chosen]
+        """Tell each suite which of its gates will not run."""
+        chosen = {item.nodeid for item in session.items}
+        suites = {suite_of(item) for item in session.items}
+        for suite in filter(None, suites):
+            left_out = [item for item in self._all_tests(suite) if item.nodeid not in chosen]
             for item in left_out:
                 suite.left_out.update(gate.stores for gate in GATES if gate.fixture in gates_taken(item))
             if left_out:
-                suite.log.note(LeftOut(gates=len(left_out), by=_selected_by(config)))
-            start, folder = config.invocation_params.dir, suite.root / "gates"
-            if any(folder.is_relative_to((start / argument).resolve()) for argument in config.args):
-                suite.without_gate = {
-                    g.stores for g in GATES if g.stores and g.fixture not in self._taken[suite]
-                } - {"all"}
+                suite.log.note(LeftOut(gates=len(left_out), by=_selected_by(session.config)))
+            if _names_whole_folder(session.config, suite.root / "gates"):
+                untaken = [gate for gate in GATES if gate.fixture not in self._taken[suite]]
+                suite.without_gate = {gate.stores for gate in untaken if gate.stores}
+
+    def _all_tests(self, suite: Suite) -> list[pytest.Item]:
+        """Return the suite's tests, those in files that pytest passed over included."""
+        tests: dict[str, pytest.Item] = {}
+        for module in self._modules:
+            if module.suite is suite:
+                with suppress(Exception):  # A file that is broken says so when it is asked for.
+                    tests |= {item.nodeid: item for item in module.gates if _is_real(item)}
+        return list(tests.values())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
@@ -157,6 +168,12 @@ class Gates:
         return report
 
 
+def _names_whole_folder(config: pytest.Config, folder: Path) -> bool:
+    """Whether pytest was asked for the folder, and not only for some files in it."""
+    start = config.invocation_params.dir
+    return any(folder.is_relative_to((start / argument).resolve()) for argument in config.args)
+
+
 def _selected_by(config: pytest.Config) -> str:
     if config.getoption("lf", False):
         return "--lf"
@@ -180,6 +197,6 @@ def _marks(known_failure: str | None) -> list[pytest.MarkDecorator]:
 
 
 def _is_real(item: pytest.Item) -> bool:
-    return all(
-        value is not _NOTHING for value in getattr(getattr(item, "callspec", None), "params", {}).values()
-    )
+    callspec = getattr(item, "callspec", None)
+    parameters = callspec.params.values() if callspec else ()
+    return all(value is not _NOTHING for value in parameters)

@@ -28,6 +28,7 @@ LossKind: TypeAlias = Literal[
     "unguarded",
     "unknown",
 ]
+_OF_ONE_QUERY = ("query", "unanswered")
 
 
 class Loss(Record):
@@ -65,12 +66,15 @@ class Figure:
 
     @property
     def change(self) -> Change:
-        return Change(*map(fmean, zip(*self.changes.values(), strict=True)))
+        before, now = zip(*self.changes.values(), strict=True)
+        return Change(fmean(before), fmean(now))
 
     @property
     def is_past_limit(self) -> bool:
-        test = self.change.loses if self.kind in ("query", "unanswered") else self.change.falls_more_than
-        return test(self.allowed)
+        """A single query may not even reach its limit."""
+        if self.kind in _OF_ONE_QUERY:
+            return self.change.loses(self.allowed)
+        return self.change.falls_more_than(self.allowed)
 
     @property
     def allowed(self) -> float:
@@ -90,10 +94,10 @@ class Figure:
 
 def losses_of(figures: list[Figure]) -> list[Loss]:
     """One for each figure, except that single queries are gathered, the largest loss first."""
-    losses = [figure.as_loss() for figure in figures if figure.kind not in ("query", "unanswered")]
+    losses = [figure.as_loss() for figure in figures if figure.kind not in _OF_ONE_QUERY]
     by_measure: dict[tuple[str, str], list[Figure]] = {}
     for figure in sorted(figures, key=lambda figure: figure.change.delta):
-        if figure.kind in ("query", "unanswered"):
+        if figure.kind in _OF_ONE_QUERY:
             by_measure.setdefault((figure.kind, figure.measure), []).append(figure)
     for lost in by_measure.values():
         losses.append(lost[0].as_loss().model_copy(update={"names": [figure.name for figure in lost]}))

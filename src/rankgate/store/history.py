@@ -33,27 +33,30 @@ class History:
         return PurePosixPath(self.root.relative_to(self.top or self.root).as_posix())
 
     def folder_at(self, commit: str) -> PurePosixPath | None:
-        """Where the suite was: here, or else where one has gone from since."""
+        """Return where the suite was: here, or else where one has gone from since."""
         assert self.top
         if git.files_at(self.top, commit, str(self.folder / SUITE_FILE.as_posix())):
             return self.folder
-        suites = (re.fullmatch(r"(.*/)?gates/suite\.yaml", name) for name in git.files_at(self.top, commit))
-        gone = [
-            folder for match in suites if match and self._is_ours(folder := PurePosixPath(match[1] or ""))
-        ]
+        gone = []
+        for name in git.files_at(self.top, commit):
+            if match := re.fullmatch(r"(.*/)?gates/suite\.yaml", name):
+                folder = PurePosixPath(match[1] or "")
+                if self._is_ours(folder):
+                    gone.append(folder)
         return max(gone, key=partial(self._files_in_common, commit), default=None)
 
     def at(self, ref: str) -> Snapshot | None:
-        """None outside a repository, or with no such commit, or no suite in it."""
+        """Return the suite in a commit. None outside a repository, or with no such commit, or no suite in it."""
         if ref not in self._snapshots:
-            commit = self.top and git.find_commit(self.top, ref)
-            folder = self.folder_at(commit) if commit else None
-            self._snapshots[ref] = (
-                Snapshot.at(self.root, self.top, commit, folder, ref)
-                if self.top and commit and folder
-                else None
-            )
+            self._snapshots[ref] = self._read(ref)
         return self._snapshots[ref]
+
+    def _read(self, ref: str) -> Snapshot | None:
+        commit = git.find_commit(self.top, ref) if self.top else None
+        if not (self.top and commit):
+            return None
+        folder = self.folder_at(commit)
+        return Snapshot.at(self.root, self.top, commit, folder, ref) if folder else None
 
     def before_deletions(self) -> Iterator[tuple[Snapshot, set[str]]]:
         """Yield the suite before each commit that deleted any of its baselines, and their names."""
@@ -65,9 +68,9 @@ class History:
 
         With none, any line counts.
         """
-        lines = (
-            f'"text":"({"|".join(sorted(questions))})"' if 0 < len(questions) <= _MOST_HASHES_SOUGHT else ""
-        )
+        lines = ""
+        if 0 < len(questions) <= _MOST_HASHES_SOUGHT:
+            lines = f'"text":"({"|".join(sorted(questions))})"'
         for _, snapshot, _ in self._before(_BASELINES, "DM", lines):
             yield snapshot
 
@@ -95,7 +98,9 @@ class History:
                 folder, _, name = f"/{path}".rpartition("/baselines/")
                 by_suite.setdefault(PurePosixPath(folder[1:]), set()).add(f"baselines/{name}")
             for suite, names in by_suite.items():
-                for parent in parents if self._is_ours(suite) else ():
+                if not self._is_ours(suite):
+                    continue
+                for parent in parents:
                     snapshot = self._old(parent, suite)
                     yield suite, snapshot, names & set(snapshot.names)
         if git.is_shallow(self.top):
@@ -110,6 +115,7 @@ class History:
         return self._old_snapshots[commit, folder]
 
     def _is_ours(self, folder: PurePosixPath) -> bool:
+        """Whether a suite that was in this folder may be this one: it is here, or no suite is there now."""
         assert self.top
         return folder == self.folder or not (self.top / folder / SUITE_FILE).exists()
 

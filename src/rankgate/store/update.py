@@ -50,22 +50,25 @@ class Edit(Record):
 
 
 def combine(edits: Iterable[Edit]) -> dict[str, str | None]:
-    """Each file's text after all of its edits."""
-    heads: dict[str, str | None] = {}
+    """Return each file's text after all of its edits. None stands for a file that is deleted."""
+    headers: dict[str, str | None] = {}
     rows: dict[str, dict[str, str]] = {}
     for edit in edits:
+        # An edit that only removes rows carries the old header, which must not replace a new one.
         only_removes = edit.changed and edit.rows.keys().isdisjoint(edit.changed)
-        if not (only_removes and edit.name in heads):
-            heads[edit.name] = edit.text
+        if not (only_removes and edit.name in headers):
+            headers[edit.name] = edit.text
         kept = rows.setdefault(edit.name, dict(edit.rows))
         for name in edit.changed:
-            kept.pop(name, None)
-        kept |= {name: edit.rows[name] for name in edit.changed if name in edit.rows}
-    return {
-        name: head
-        and "\n\n".join([head.rstrip("\n"), *(row for _, row in sorted(rows[name].items()))]) + "\n"
-        for name, head in heads.items()
-    }
+            if name in edit.rows:
+                kept[name] = edit.rows[name]
+            else:
+                kept.pop(name, None)
+    return {name: header and _joined(header, rows[name]) for name, header in headers.items()}
+
+
+def _joined(header: str, rows: Mapping[str, str]) -> str:
+    return "\n\n".join([header.rstrip("\n"), *(rows[name] for name in sorted(rows))]) + "\n"
 
 
 def apply(root: Path, files: Mapping[str, str | None]) -> None:
@@ -78,7 +81,8 @@ def apply(root: Path, files: Mapping[str, str | None]) -> None:
     staging = Cache(root / ".rankgate")
     with staging.lock("update"):
         _finish(root)
-        folder, steps = staging.folder("update") / "files", []
+        folder = staging.folder("update") / "files"
+        steps = []
         shutil.rmtree(folder, ignore_errors=True)
         for number, (name, text) in enumerate({**files, **rules}.items()):
             if text is not None:
@@ -125,7 +129,8 @@ def _finish(root: Path) -> None:
             if staged is None:
                 (root / name).unlink(missing_ok=True)
             elif (folder / staged).exists():
-                (target := (root / name).resolve()).parent.mkdir(parents=True, exist_ok=True)
+                target = (root / name).resolve()
+                target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(folder / staged, target)
         except OSError as error:
             remedy = "Check the folder's permissions and free space. The next run finishes the update."

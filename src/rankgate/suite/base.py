@@ -46,16 +46,24 @@ class Base:
     def __init__(self, ref: str, python: str, today: Runs, history: History, scratch: Path) -> None:
         if not history.top:
             raise RankgateError("the suite is not in a git repository", "Commit it first.", path=history.root)
-        self.ref, self.top, self.commit = ref, history.top, git.commit_of(history.top, ref)
-        if not (folder := history.folder_at(self.commit)):
+        self.ref = ref
+        self.top = history.top
+        self.commit = git.commit_of(history.top, ref)
+        folder = history.folder_at(self.commit)
+        if not folder:
             raise NoSuiteError(f"'{ref}' has no suite", "Choose a commit that has one.")
-        self._today, self._other_python, self._history = today, bool(python), history
-        self._checkout = git.check_out(self.top, self.commit, scratch)
-        stand_in(self._checkout, self.top)
-        self.shared = _share_ignored(self.top, self._checkout)
-        self.plan = Plan(root := self._checkout / folder, outside=self.top / folder)
+        self._today = today
+        self._other_python = bool(python)
+        self._history = history
+
+        checkout = git.check_out(self.top, self.commit, scratch)
+        stand_in(checkout, self.top)
+        self.shared = _share_ignored(self.top, checkout)
+        """The files that git ignores, which it borrows from the working tree."""
+        root = checkout / folder
+        self.plan = Plan(root, outside=self.top / folder)
         python = str(Path(shutil.which(python or sys.executable) or python).absolute())
-        self.place = ProcessLocation(root, python, (self.top, self._checkout), f" at {ref}")
+        self.place = ProcessLocation(root, python, (self.top, checkout), f" at {ref}")
         self._replay = Scoring(root, today.lists.cache)
         self.runs = Runs(Lists(self.plan, today.lists.cache, today.lists.progress), self._score)
 
@@ -76,7 +84,9 @@ class Base:
 
     def is_identical(self, ours: LiveSystem, theirs: LiveSystem) -> bool:
         """Whether today's scorer is provably this commit's: its settings, weights, code and libraries."""
-        mine, other, cache = ours.dependencies(), theirs.dependencies(), self._today.lists.cache
+        mine = ours.dependencies()
+        other = theirs.dependencies()
+        cache = self._today.lists.cache
         return bool(
             mine
             and other
@@ -91,7 +101,7 @@ class Base:
         return [
             name
             for name in self._changed
-            if any(fnmatch(Path(name).name, each) for each in _DEPENDENCY_FILES)
+            if any(fnmatch(Path(name).name, pattern) for pattern in _DEPENDENCY_FILES)
         ]
 
     @cached_property
@@ -103,9 +113,8 @@ class Base:
 
     @cached_property
     def _changed(self) -> list[str]:
-        return git.git(self.top, "diff", "-z", "--name-only", "--no-renames", self.commit, "--").split("\0")[
-            :-1
-        ]
+        listing = git.git(self.top, "diff", "-z", "--name-only", "--no-renames", self.commit, "--")
+        return listing.split("\0")[:-1]
 
     def _score(
         self,
@@ -118,12 +127,10 @@ class Base:
     ) -> list[ScoreResult]:
         if scorer.settings.recorded:
             return self._replay(subject, scorer, requests, part, cached=cached)
-        today, lists = self._today, self._today.lists
-        if (
-            subject in lists.plan.subjects
-            and (ours := today.live(subject.scorer))
-            and self.is_identical(ours, scorer)
-        ):
+        today = self._today
+        lists = today.lists
+        ours = today.live(subject.scorer) if subject in lists.plan.subjects else None
+        if ours and self.is_identical(ours, scorer):  # Then today's process can score for it.
             output = today.output(subject)
             same = requests_for(output.candidates) == requests
             return list(output.results) if same else self._replay(subject, ours, requests)
@@ -138,7 +145,8 @@ def _share_ignored(top: Path, checkout: Path) -> list[str]:
     """Weights and generated files are in no commit, but the base needs them too."""
     shared = []
     for name in git.ignored(top):
-        source, link = top / name, checkout / name
+        source = top / name
+        link = checkout / name
         if (source / "pyvenv.cfg").exists() or any(part.endswith(_NOT_SHARED) for part in Path(name).parts):
             continue
         with suppress(FileExistsError):  # The commit has its own.

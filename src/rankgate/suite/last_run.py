@@ -18,6 +18,9 @@ from rankgate.record.updates import NothingWritten
 from rankgate.store.baseline_file import REASONS, AcceptedLoss, Reason
 from rankgate.store.update import apply, combine
 
+THE_UPDATE = "the update"
+"""The name under which the record has an update that could not be written."""
+
 
 def finish(
     root: Path,
@@ -42,7 +45,7 @@ def finish(
             apply(root, files)
         except RankgateError as error:
             stopped = True
-            gates.append(GateResult(name="the update", passed=False, error=str(error)))
+            gates.append(GateResult(name=THE_UPDATE, passed=False, error=str(error)))
 
     # Under xdist, several processes may have logged the same fact.
     facts = list({(type(fact), fact.as_json()): fact for fact in entries.facts}.values())

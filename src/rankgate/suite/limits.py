@@ -45,7 +45,8 @@ class Rules(NamedTuple):
 
     def at_least(self, stored: Limits) -> tuple[Rules, list[Loosened]]:
         """Return these rules with each stored limit that is stricter put back, and which those are."""
-        sections, loosened = self._sections(), []
+        sections = self._sections()
+        loosened = []
         unclaimed = [name for name in sections if name not in stored]
         for name, values in stored.items():
             heir = name if name in sections else _renamed(name, values, sections, unclaimed)
@@ -75,7 +76,8 @@ class Rules(NamedTuple):
         return sections
 
     def _with(self, sections: Sequence[Any]) -> Rules:
-        settings, rest = self.settings, list(sections)
+        settings = self.settings
+        rest = list(sections)
         changes: dict[str, Any] = {name: rest.pop(0) for name in _SINGLE_SECTIONS}
         changes["profiles"] = {name: rest.pop(0) for name in settings.profiles}
         changes["expectations"] = settings.expectations and [rest.pop(0) for _ in settings.expectations]
@@ -108,13 +110,13 @@ def _at_least(
     """Fields are taken in order, since one may depend on an earlier one, as a margin does on the goal."""
     loosened: list[Loosened] = []
     for key, value in list(section):
-        path, limit = f"{prefix}{key}", limit_of(type(section), key)
+        path = f"{prefix}{key}"
+        limit = limit_of(type(section), key)
         if isinstance(value, Settings):
             value, found = _at_least(value, stored, name, f"{path}.")
             loosened += found
-        elif limit and limit.by:
-            entries = {k.removeprefix(f"{path}."): v for k, v in stored.items() if k.startswith(f"{path}.")}
-            for entry, before, was_called in _paired(entries, value or {}, limit):
+        elif limit and limit.by:  # A mapping, with a limit for each scorer or figure.
+            for entry, before, was_called in _paired(_entries_under(path, stored), value or {}, limit):
                 now = (value or {}).get(entry)
                 if limit.strictness(now, section, entry) < limit.strictness(before, section, entry):
                     loosened.append(Loosened(name, f"{path}.{was_called}", before, now))
@@ -124,6 +126,11 @@ def _at_least(
             value = limit.restore(stored.get(path))
         section = section.model_copy(update={key: value})
     return section, loosened
+
+
+def _entries_under(path: str, stored: Mapping[str, LimitValue]) -> dict[str, LimitValue]:
+    prefix = f"{path}."
+    return {key.removeprefix(prefix): value for key, value in stored.items() if key.startswith(prefix)}
 
 
 def _paired(

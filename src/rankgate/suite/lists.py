@@ -88,8 +88,12 @@ class Lists:
         return self.plan.sources[source].kind != "none"
 
     def _kinds_of_query(self, source: Source) -> tuple[bool, bool]:
-        """Without the corpus if possible. A dataset that cannot be read keeps its gates, which then say why."""
-        settings, root = self.plan.settings.datasets[source.dataset], self.plan.root
+        """Return whether it has queries with labels, and any without. The corpus is not read if that can be avoided.
+
+        A dataset that cannot be read keeps its gates, which then say why.
+        """
+        settings = self.plan.settings.datasets[source.dataset]
+        root = self.plan.root
 
         def read() -> tuple[bool, bool]:
             if (root / Path(settings.path).expanduser()).is_file():
@@ -109,37 +113,43 @@ class Lists:
         return self._once((FirstStage, source), make)
 
     def _remembered(self, source: Source) -> tuple[Candidates, str]:
-        """Keeps the lists with their texts in the cache, so that an unchanged corpus is not parsed again."""
-        root, stage, settings = (
-            self.plan.root,
-            self.stage(source),
-            self.plan.settings.datasets[source.dataset],
-        )
-        frozen = root / self.plan.candidates_file(source)
+        """Return the lists and their file's next text. The cache spares parsing an unchanged corpus again."""
+        settings = self.plan.settings.datasets[source.dataset]
+        stage = self.stage(source)
+        frozen = self.plan.root / self.plan.candidates_file(source)
 
         def compute() -> tuple[Candidates, str]:
             return thaw(frozen, self.dataset(source), stage, settings)
 
-        if stage.is_opaque or corpus_is_code(settings):
+        if stage.is_opaque or corpus_is_code(settings):  # Nobody knows what the user's code depends on.
             return compute()
-        code = sorted(path for pattern in _CODE for path in Path(__file__).parents[1].glob(pattern))
-        files = [*filter(Path.exists, [frozen]), *dataset_files(settings, root), *stage.files, *code]
-        stamp = digest([
-            [(str(file).removeprefix(str(root)), self.cache.file_hash(file)) for file in files],
-            [settings.model_dump(), stage.settings.model_dump()],
-            list(map(version, _LIBRARIES)),
-            vars(self._claims(source)),
-        ])  # fmt: skip
-        folder, adapter = self.cache.folder("lists"), TypeAdapter(tuple[Candidates, str])
-        memo = folder / f"{digest(source)}-{stamp}"
+        adapter = TypeAdapter(tuple[Candidates, str])
+        folder = self.cache.folder("lists")
+        memo = folder / f"{digest(source)}-{self._stamp(source, frozen)}"
         with self.cache.lock(str(memo)):
             with suppress(OSError, ValueError):
                 return adapter.validate_json(memo.read_bytes())
             result = compute()
             with suppress(OSError, ValueError):
-                for old in sorted(folder.glob(f"{digest(source)}-*"), key=lambda path: -path.stat().st_mtime)[
-                    _KEPT - 1 :
-                ]:
+                newest_first = sorted(
+                    folder.glob(f"{digest(source)}-*"), key=lambda path: -path.stat().st_mtime
+                )
+                for old in newest_first[_KEPT - 1 :]:
                     old.unlink()
                 memo.write_bytes(adapter.dump_json(result))
         return result
+
+    def _stamp(self, source: Source, frozen: Path) -> str:
+        """Return a hash of all that a source's lists are made from."""
+        root = self.plan.root
+        settings = self.plan.settings.datasets[source.dataset]
+        stage = self.stage(source)
+        code = sorted(path for pattern in _CODE for path in Path(__file__).parents[1].glob(pattern))
+        files = [frozen] if frozen.exists() else []
+        files += [*dataset_files(settings, root), *stage.files, *code]
+        return digest([
+            [(str(file).removeprefix(str(root)), self.cache.file_hash(file)) for file in files],
+            [settings.model_dump(), stage.settings.model_dump()],
+            list(map(version, _LIBRARIES)),
+            vars(self._claims(source)),
+        ])  # fmt: skip

@@ -65,16 +65,19 @@ class Plan:
             for section in ("datasets", "first_stages"):
                 _find_outside(self.document.data.get(section), root, outside)
         self.settings = self.document.parse(SuiteSettings)
-        slugs = [slug(name).casefold() for name in self.settings.scorers]
+        self._check_scorers()
+
+    def _check_scorers(self) -> None:
+        scorers = self.settings.scorers
+        slugs = [slug(name).casefold() for name in scorers]
         for index, name in enumerate(slugs):
             if name in slugs[:index]:
                 cause = f"two scorers would share the baseline '{name}'"
                 raise self.document.error(["scorers", index], cause, "Remove or rename one.")
-        for name in self.settings.latency.max_p95_ms.keys() - set(self.settings.scorers):
-            where = ["latency", "max_p95_ms", name]
-            raise self.document.error(
-                where, f"'{name}' is not a gated scorer", suggest(name, self.settings.scorers)
-            )
+        for name in self.settings.latency.max_p95_ms:
+            if name not in scorers:
+                where = ["latency", "max_p95_ms", name]
+                raise self.document.error(where, f"'{name}' is not a gated scorer", suggest(name, scorers))
 
     @classmethod
     def find(cls, start: Path) -> Plan:
@@ -109,7 +112,11 @@ class Plan:
         """One source for each dataset of a comparison."""
         chosen = []
         for dataset in scope.datasets or self.groups.get(None) or self.settings.datasets:
-            found = [s for s in self.sources if s.dataset == dataset and scope.first_stage in (None, s.stage)]
+            found = [
+                source
+                for source in self.sources
+                if source.dataset == dataset and scope.first_stage in (None, source.stage)
+            ]
             if not found:
                 cause = f"there is no dataset '{dataset}' with first stage '{scope.first_stage or 'any'}'"
                 raise RankgateError(cause, suggest(dataset, map(str, self.sources)), path=self.document.path)
@@ -134,7 +141,8 @@ class Plan:
             return []
         document = Document(self.root / PINS_FILE)
         pins = document.parse(PinsFile).pins or []
-        datasets, stages = list(self.settings.datasets), {source.stage for source in self.sources}
+        datasets = list(self.settings.datasets)
+        stages = {source.stage for source in self.sources}
         for index, pin in enumerate(pins):
             if pin.dataset is None and len(datasets) > 1:
                 cause = "the suite has several datasets, and this pin names none"
@@ -196,6 +204,8 @@ class Plan:
 
 
 def _find_outside(section: Any, root: Path, outside: Path) -> None:
+    """Point the paths in a section of suite.yaml at `outside`, where only that has their files."""
+
     def found(name: str) -> str:
         file = name.rpartition(":")[0] if ".py:" in name else name
         is_outside = not (root / file).exists() and Path(os.path.normpath(outside / file)).exists()
@@ -204,7 +214,8 @@ def _find_outside(section: Any, root: Path, outside: Path) -> None:
     for settings in filter(None, (section or {}).values()):
         for key in settings.keys() & {"path", "corpus", "model", "only_queries_of"}:
             value = settings[key]
-            settings[key] = (
-                [found(path) for path in value] if isinstance(value, list) else value and found(value)
-            )
+            if isinstance(value, list):
+                settings[key] = [found(path) for path in value]
+            elif value:
+                settings[key] = found(value)
         _find_outside(settings.get("first_stages"), root, outside)

@@ -40,13 +40,14 @@ class Runs:
         return system.name
 
     def live(self, spec: str) -> LiveSystem | None:
-        """The scorer, if it can be called here: runs and recorded scorers cannot."""
+        """Return the system if it can be called here. Saved runs and recorded scorers cannot."""
         system = self.system(spec)
         return system.live if self.record or not system.settings.recorded else None
 
     def output(self, subject: Subject, only: Collection[str] | None = None) -> Output:
-        """It may hold just the queries in `only`, when that saves scoring the others."""
-        system, candidates = self.system(subject.scorer), self.lists.of(subject.source)
+        """Return what the system makes of the lists. It may hold just the queries in `only`, if that saves work."""
+        system = self.system(subject.scorer)
+        candidates = self.lists.of(subject.source)
         if only and not candidates.lists and (unlabelled := self.unlabelled(subject)):
             return unlabelled
         if system.takes_candidates and not self.lists.has_stage(subject.source):
@@ -55,16 +56,18 @@ class Runs:
                 cause, "Give the dataset a corpus and a first stage, or gate only pipelines on it."
             )
         score = partial(self.score, subject)
-        if only is not None and subject not in self._once and system.live and not system.settings.recorded:
-            part = self._once((subject, *only), lambda: system.rank_lists(candidates.only(only), score))
-            if any(len(set(ranking.scores)) > 1 for ranking in part.run.values()):
-                return part
+        is_costly = system.live and not system.settings.recorded and subject not in self._once
+        if only is not None and is_costly:
+            some = self._once((subject, *only), lambda: system.rank_lists(candidates.only(only), score))
+            # If these are all tied, only the whole run can tell whether the scorer is broken.
+            if any(len(set(ranking.scores)) > 1 for ranking in some.run.values()):
+                return some
         return self._once(
             subject, lambda: system.rank_lists(candidates, score).require_an_order(str(subject))
         )
 
     def wanted(self, subject: Subject, part: str, lines: list[str] | None) -> Wanted:
-        """What its baseline is recognised by, under any name."""
+        """Return what its baseline is recognised by, under any name."""
         return Wanted(
             settings=partial(self._identity, subject),
             queries=partial(self._queries, subject.source),
@@ -82,7 +85,7 @@ class Runs:
 
         def index() -> Questions:
             lists = candidates.lists if candidates else {}
-            return Questions({name: each.query.text for name, each in lists.items()})
+            return Questions({name: listed.query.text for name, listed in lists.items()})
 
         return self._once((Questions, source, unlabelled), index)
 
@@ -103,10 +106,11 @@ class Runs:
         return [*candidates.lists, *(candidates.unlabelled.lists if candidates.unlabelled else ())]
 
     def unlabelled(self, subject: Subject) -> Output | None:
-        """For the queries that have no labels, if there are any."""
+        """Return the output for the queries that have no labels, if there are any."""
         if not (candidates := self.lists.unlabelled(subject.source)):
             return None
-        system, score = self.system(subject.scorer), partial(self.score, subject, part="unlabelled")
+        system = self.system(subject.scorer)
+        score = partial(self.score, subject, part="unlabelled")
         return self._once(
             (subject, None), lambda: system.rank_lists(candidates, score).require_an_order(str(subject))
         )

@@ -88,26 +88,29 @@ class Scoring:
     def recording(self, subject: Subject, scorer: LiveSystem, part: str = "") -> Recording:
         name = _file(subject.key(), part)
         if name not in self._recordings:
-            path, command = (
-                self.root / name,
-                pytest_command(self.root, "--rankgate-update", "--rankgate-record"),
-            )
-            if (
-                not path.exists()
-                and (old := self.formerly(subject))
-                and (self.root / _file(old, part)).exists()
-            ):
-                path = self.root / _file(old, part)
-                with open_text(path) as file:
-                    moved = [Edit(name=name, text=file.read()), Edit(name=_file(old, part), text=None)]
-                self.log.edits.extend(moved if self.update else ())
-            self._recordings[name] = Recording(path, Runner(scorer, self.cache, self.progress), command)
+            command = pytest_command(self.root, "--rankgate-update", "--rankgate-record")
+            runner = Runner(scorer, self.cache, self.progress)
+            self._recordings[name] = Recording(self._find_recording(subject, part), runner, command)
         return self._recordings[name]
 
     def save(self, subject: Subject, text: str, part: str = "") -> None:
-        self.log.edits.append(Edit(name=(name := _file(subject.key(), part)), text=text))
+        name = _file(subject.key(), part)
+        self.log.edits.append(Edit(name=name, text=text))
         self.log.note(RecordingWritten(file=relative(self.root / name)))
+
+    def _find_recording(self, subject: Subject, part: str) -> Path:
+        """Return its file, which may be under a name from before a rename. An update then moves it."""
+        name = _file(subject.key(), part)
+        former = None if (self.root / name).exists() else self.formerly(subject)
+        old_name = _file(former, part) if former else name
+        if old_name == name or not (self.root / old_name).exists():
+            return self.root / name
+        if self.update:
+            with open_text(self.root / old_name) as file:
+                self.log.edits.extend([Edit(name=name, text=file.read()), Edit(name=old_name, text=None)])
+        return self.root / old_name
 
 
 def _file(key: Key, part: str) -> str:
-    return f"fixtures/recorded/{key.dataset}/{key.stage}/{key.scorer}{part and f'.{part}'}.jsonl"
+    suffix = f".{part}" if part else ""
+    return f"fixtures/recorded/{key.dataset}/{key.stage}/{key.scorer}{suffix}.jsonl"

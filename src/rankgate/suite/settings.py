@@ -141,8 +141,8 @@ class SuiteSettings(Settings):
 
     @model_validator(mode="after")
     def _scopes_follow_the_primary_metric(self) -> Self:
-        expectations = self.expectations and [following(each, self.quality) for each in self.expectations]
-        profiles = {name: following(each, self.quality) for name, each in self.profiles.items()}
+        expectations = self.expectations and [following(claim, self.quality) for claim in self.expectations]
+        profiles = {name: following(profile, self.quality) for name, profile in self.profiles.items()}
         self.__dict__.update(expectations=expectations, profiles=profiles)
         return self
 

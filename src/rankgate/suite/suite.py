@@ -59,17 +59,23 @@ class Suite:
     ) -> None:
         """`describe` says what a dataset's labels and first stage allow."""
         finish_interrupted(plan.root)
-        self.root, self.options = plan.root, options
-        self.disk, self.history = Snapshot.on_disk(plan.root), History(plan.root)
+        self.root = plan.root
+        self.options = options
+        self.disk = Snapshot.on_disk(plan.root)
+        self.history = History(plan.root)
         self.written = plan
         """The plan as its files have it. In `plan`, a stored limit may stand in place of a looser one."""
         self.loosened: list[Loosened] = []
         if options.gating:
             plan = self._under_stored_limits()
-        self.plan, self.settings = plan, plan.settings
-        self.progress, self.cache = progress, Cache.locate(plan.root)
+        self.plan = plan
+        self.settings = plan.settings
+        self.progress = progress
+        self.cache = Cache.locate(plan.root)
         self.show_text = may_show_text(plan.settings.publish_text)
-        self.log, self.once, self.cleanup = Log(), Memo(), ExitStack()
+        self.log = Log()
+        self.once = Memo()
+        self.cleanup = ExitStack()
         self.without_gate: set[str] = set()
         """The kinds of baseline that no gate file reads."""
         self.left_out: set[str] = set()
@@ -86,10 +92,8 @@ class Suite:
             record=options.record,
             update=options.update,
             session=options.session,
-            preface=lambda each: (
-                "\n".join(self._describe(str(each.source), self.lists.of(each.source))) * options.update
-            ),
-            formerly=lambda each: next((side.key for side in self.store.known(each.key())), None),
+            preface=self._preface,
+            formerly=self._stored_key,
         )
         self.runs = Runs(self.lists, self.scoring, options.record)
 
@@ -141,8 +145,8 @@ class Suite:
     def require_base(self) -> Base:
         def check_out() -> Base:
             scratch = self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rankgate-"))
-            ref, python = self.options.base or "HEAD", self.options.base_python
-            return Base(ref, python, self.runs, self.history, Path(scratch).resolve())
+            ref = self.options.base or "HEAD"
+            return Base(ref, self.options.base_python, self.runs, self.history, Path(scratch).resolve())
 
         return self.once(Base, check_out)
 
@@ -152,6 +156,16 @@ class Suite:
             return None
         snapshot = self.store.history.at(base.ref)
         return base.subject(self.store.origins(snapshot).get(key, key) if snapshot else key)
+
+    def _preface(self, subject: Subject) -> str:
+        """An update may be the first run, so it says what the labels allow before a model takes its time."""
+        if not self.options.update:
+            return ""
+        return "\n".join(self._describe(str(subject.source), self.lists.of(subject.source)))
+
+    def _stored_key(self, subject: Subject) -> Key | None:
+        stored = self.store.known(subject.key())
+        return stored[0].key if stored else None
 
     def _on_lists(self, source: Source, candidates: Candidates, frozen_text: str) -> None:
         """Log what is known of a source's lists. `frozen_text` is empty unless their file is out of date."""

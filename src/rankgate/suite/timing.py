@@ -51,23 +51,29 @@ def sample(lists: Mapping[Source, Candidates], queries: int, *, needs_candidates
 
     A pipeline has work to do even for a query with no candidates.
     """
-    every = [
-        Sample(source, ask)
-        for source, each in lists.items()
-        for ask in requests_for(each.or_unlabelled)
-        if ask.docs or not needs_candidates
-    ]
-    if not every:
+    samples = []
+    for source, candidates in lists.items():
+        for request in requests_for(candidates.or_unlabelled):
+            if request.docs or not needs_candidates:
+                samples.append(Sample(source, request))
+    if not samples:
         raise RankgateError("latency not measured: no query has candidates", "Check the first stage.")
-    every.sort(key=lambda each: sum(map(len, each.request.docs)))
+    samples.sort(key=lambda one: sum(map(len, one.request.docs)))
+
     # The longest goes first, so that buffers reach their full size before anything counts.
-    spare = [every.pop(), every.pop(len(every) // 2)] if len(every) > 3 else [every[-1], every[0]]
-    chosen, share = [], max(min(queries, _FEWEST), math.ceil(queries / len(lists)))
+    can_spare_two = len(samples) > _FEWEST
+    warm_up = [samples.pop(), samples.pop(len(samples) // 2)] if can_spare_two else [samples[-1], samples[0]]
+
+    share = max(min(queries, _FEWEST), math.ceil(queries / len(lists)))
+    chosen = []
     for source in lists:
-        own = [each for each in every if each.source == source] or [e for e in spare if e.source == source]
+        own = [one for one in samples if one.source == source] or [
+            one for one in warm_up if one.source == source
+        ]
         size = min(len(own), share)
+        # The middle one of each of `size` equal stretches.
         chosen += [own[(2 * step + 1) * len(own) // (2 * size)] for step in range(size)]
-    return Workload(chosen, [each.request for each in spare])
+    return Workload(chosen, [one.request for one in warm_up])
 
 
 def workload_of(suite: Suite, name: str) -> Workload:
@@ -96,10 +102,10 @@ class Stopwatch:
     def __init__(
         self, scorer: LiveSystem, workload: Workload, place: ProcessLocation, cleanup: ExitStack
     ) -> None:
-        self.samples, self._cleanup = workload.samples, cleanup
-        self._start = partial(
-            start, scorer.description(), [*(each.request for each in self.samples), *workload.warm_up], place
-        )
+        self.samples = workload.samples
+        self._cleanup = cleanup
+        requests = [request for _, request in self.samples] + workload.warm_up
+        self._start = partial(start, scorer.description(), requests, place)
         self._expected: list[tuple[ScoreResult, Tolerance]] = []
         self._seconds: dict[Source, list[float]] = defaultdict(list)
         self._pairs = 0
@@ -117,12 +123,13 @@ class Stopwatch:
     def expect(self, output: Callable[[Source, list[str]], Output]) -> None:
         """From now on a call counts only if it returns what the quality gates judged."""
         for source, request in self.samples:
-            judged = output(source, [each.request.name for each in self.samples if each.source == source])
+            judged = output(source, [one.request.name for one in self.samples if one.source == source])
             results = dict(zip(judged.candidates.lists, judged.results, strict=True))
             self._expected.append((results[request.name], judged.tolerance))
 
     def time(self, position: int) -> float:
-        reply, (source, request) = self._worker.ask("time", position=position), self.samples[position]
+        source, request = self.samples[position]
+        reply = self._worker.ask("time", position=position)
         result = ScoreResult.from_message(reply)
         if self._expected:
             judged, tolerance = self._expected[position]
@@ -133,10 +140,8 @@ class Stopwatch:
         return float(reply["seconds"])
 
     def _disagreement(self, request: Request, judged: ScoreResult, timed: ScoreResult) -> RankgateError:
-        call, remedy = (
-            f"the timed call of {self._worker.name} on query '{request.name}'",
-            "Make it repeatable",
-        )
+        call = f"the timed call of {self._worker.name} on query '{request.name}'"
+        remedy = "Make it repeatable"
         if timed.passages is not None:
             what = "returned other passages than the quality gates used"
         else:
@@ -153,7 +158,7 @@ class Stopwatch:
         return Timing.of(
             list(chain.from_iterable(self._seconds.values())),
             self._pairs,
-            medians_ms={str(source): 1000 * median(each) for source, each in self._seconds.items()},
+            medians_ms={str(source): 1000 * median(times) for source, times in self._seconds.items()},
             code_path=self._loaded["code_path"],
             load_seconds=self._loaded["seconds"],
             first_call_ms=self._first * 1000,
@@ -196,7 +201,8 @@ def _round(watches: Sequence[Stopwatch], number: int) -> list[float]:
     until = time.monotonic() + _ROUND_SECONDS
     while True:
         for position in positions:
-            for watch in watches[:: -1 if (number + position) % 2 else 1]:
+            in_order = watches[::-1] if (number + position) % 2 else watches
+            for watch in in_order:
                 seconds[watch][position].append(watch.time(position))
         number += 1
         if time.monotonic() >= until or any(watch.remembers for watch in watches):
