@@ -64,7 +64,8 @@ class _ProbeMeasurement:
     probe: str
     settings: ProbeSettings
     output: Output
-    reading: Reading
+    read_all: Callable[[], Reading]
+    """Runs the probe when it is needed, since a recording may only cover the labels that it was stored with."""
     read: Callable[[Output], Reading]
     """Runs the probe again, on other queries or labels."""
 
@@ -85,7 +86,7 @@ class _ProbeMeasurement:
         return [self.probe]
 
     def line(self, name: str) -> Probed:
-        return Probed(**self.reading.model_dump(), queries=self.queries)
+        return Probed(**self.read_all().model_dump(), queries=self.queries)
 
     def align(self, baseline: Baseline) -> Baseline:
         return baseline
@@ -124,7 +125,7 @@ class _ProbeMeasurement:
                 shared[name] = without(labels, relevant - set(keys)) if relevant >= set(keys) else labels
         shared = version_1_labels.as_probed(stored, shared, candidates)
         if not earlier or _relevant_passages(shared) == _relevant_passages(candidates.labels):
-            return self.reading
+            return self.read_all()
         try:
             return self.read(self.output.on(candidates.with_labels(shared)))
         except UnmeasurableError:  # Too little is left, and the quality gates have asked why.
@@ -149,16 +150,15 @@ def judge(suite: Suite, test: tuple[Subject, str]) -> Finding:
         probe=probe,
         settings=suite.settings.probes,
         output=suite.runs.output(subject),
-        reading=measure(suite, subject, probe),
+        read_all=partial(measure, suite, subject, probe),
         read=partial(_measure_on, suite, subject, probe),
         header=Header(packages=measuring.packages(suite, subject)),
     )
     checked = baselines.check(suite, subject, today)
 
     stored = checked.stored.lines.get(probe) if checked.stored else None
-    reading = today.reading
-    if stored and version_1.wrote(stored) and checked.results[0].held.unchanged:
-        reading = today.as_measured(stored)
+    is_as_migrated = stored and version_1.wrote(stored) and checked.results[0].held.unchanged
+    reading = today.as_measured(stored) if stored and is_as_migrated else today.read_all()
     suite.log.note(ProbeResult(subject=str(subject), reading=reading, samples=reading.samples))
     if not suite.options.update and checked.results[0].held.added:
         raise baselines.no_baseline(suite.root, key, what)
