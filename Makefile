@@ -5,7 +5,7 @@ EXTRAS := local,onnx,openvino,datasets,ray,dev
 LOCK := requirements.lock
 TORCH = $(shell grep --only-matching '^torch==[^ ]*' $(LOCK))
 
-.PHONY: gates test compiled lint lock bench bench-gpu lowest server-test pipeline-test
+.PHONY: gates test quick compiled lint lock bench bench-gpu lowest server-test pipeline-test
 
 gates: .venv/installed
 	$(BIN)/pytest gates $(ARGS)
@@ -13,6 +13,9 @@ gates: .venv/installed
 test: .venv/installed
 	$(MAKE) --no-print-directory --jobs 2 lint compiled
 	$(BIN)/pytest tests -n 2 --dist worksteal $(ARGS)
+
+quick: .venv/installed
+	$(BIN)/pytest tests -n 2 --dist worksteal -m "not slow" $(ARGS)
 
 # The programs that the tests start write no bytecode.
 compiled: .venv/installed

@@ -14,6 +14,8 @@ import tiny_models
 from project import MINILM
 from tiny_models import DOCS, QUERY
 
+pytestmark = pytest.mark.slow
+
 MAX_TOKENS = 256
 REQUESTS = [
     Request(QUERY, DOCS),

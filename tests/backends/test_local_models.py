@@ -16,6 +16,8 @@ import tiny_models
 from project import MINILM
 from tiny_models import DOCS, QUERY, configured
 
+pytestmark = pytest.mark.slow
+
 ARCHITECTURES = {
     "xlm-roberta": tiny_models.xlm_roberta,
     "electra": lambda folder: tiny_models.bert(

@@ -22,6 +22,8 @@ import tiny_models
 from project import MINILM
 from tiny_models import DOCS, QUERY, configured
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def bert(tmp_path_factory):

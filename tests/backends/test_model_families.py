@@ -27,6 +27,8 @@ import tiny_models
 from project import MINILM
 from tiny_models import DOCS, QUERY, configured, edit_json
 
+pytestmark = pytest.mark.slow
+
 PROMPT = {"prompts": {"query": "Find the answer. "}, "default_prompt_name": "query"}
 OWN_CODE = """
 from transformers import BertForSequenceClassification

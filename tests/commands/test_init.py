@@ -11,6 +11,7 @@ from project import KNOBS, MARKER, REPOSITORY, SCORER, Project
 WORKFLOW = ".github/workflows/rankgate.yml"
 
 
+@pytest.mark.slow
 def test_init_copies_this_repositorys_suite(project):
     project.rankgate("init").passed("pytest gates --rankgate-update")
     for name in (
@@ -52,6 +53,7 @@ def test_init_overwrites_nothing_and_writes_nothing_on_a_collision(project):
     assert project.snapshot(".") == {"gates/test_quality.py": b"mine"}
 
 
+@pytest.mark.slow
 def test_init_writes_nothing_for_bad_input(project):
     project.dataset()
     before = project.snapshot(".")

@@ -93,10 +93,12 @@ def test_made_up_passages_borrow_the_datasets_metadata():
     assert [name for name in CHECKS if checker.outcome(name).failed] == []
 
 
+@pytest.mark.slow
 def test_no_false_alarm_on_an_embedding_cosine():
     assert faults(user("cosine")) == {}
 
 
+@pytest.mark.slow
 def test_minilm_scores_a_pair_the_same_beside_a_long_document():
     scorer = resolve_live(MINILM)
     for path in (scorer, scorer.as_shipped()):

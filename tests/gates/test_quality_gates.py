@@ -257,6 +257,7 @@ def test_a_recorded_scorer_replays_and_fails_when_it_or_the_data_changes(project
     project.gates().failed("has changed since its scores were recorded (knobs.py)")
 
 
+@pytest.mark.slow
 def test_a_real_model_is_cached_without_torch_and_a_short_cut_fails(project):
     shutil.copytree(REPOSITORY / "fixtures/builtin", project.root / "data")
     project.rankgate("init", "--dataset", "data", "--scorer", MINILM).passed()

@@ -114,6 +114,7 @@ def test_a_sheet_goes_out_and_comes_back(project, name):
     assert [row["grade"] for row in log.rows() if "judge" not in row] == [0, 3, 2]
 
 
+@pytest.mark.slow
 def test_in_a_browser_answers_outlive_a_kill_and_other_sites_get_nothing(project):
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("there is no chromium on PATH")

@@ -97,6 +97,7 @@ def test_a_gate_that_crashes_is_red_and_updates_nothing(suite, monkeypatch, wher
             assert suite.snapshot("baselines", "fixtures") == stored
 
 
+@pytest.mark.slow
 def test_a_model_whose_forward_pass_raises_an_attribute_error_is_red(project, monkeypatch):
     project.dataset(queries=4)
     tiny_models.bert(project.root / "model")

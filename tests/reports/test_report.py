@@ -77,6 +77,7 @@ def require_access(page):
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
 
 
+@pytest.mark.slow
 def test_filter_open_a_query_and_follow_its_link(gated, page):
     gated.commit()
     gated.lose(1)
@@ -117,6 +118,7 @@ def test_filter_open_a_query_and_follow_its_link(gated, page):
     expect(page.locator("#outcome")).to_have_value("worse")
 
 
+@pytest.mark.slow
 def test_matched_evidence_saved_responses_and_curves(project, server, page):
     project.write("docs/a.md", "Parking is\nfree (always).")
     project.write("docs/b.md", "Parking permits are blue.")
@@ -135,6 +137,7 @@ def test_matched_evidence_saved_responses_and_curves(project, server, page):
     assert len(server.calls) == calls
 
 
+@pytest.mark.slow
 def test_hostile_text_appears_as_typed_and_does_nothing(project, page):
     project.start()
     for name in ("queries", "corpus"):
@@ -162,6 +165,7 @@ def test_hostile_text_appears_as_typed_and_does_nothing(project, page):
     assert json.loads(project.read("out/evidence.json"))["queries"][0]["text"].startswith(HOSTILE)
 
 
+@pytest.mark.slow
 def test_private_text_stays_out_of_a_report_made_in_ci_and_of_any_export(gated, page):
     gated.lose(1)
     gated.gates().failed(MARKER)
@@ -227,6 +231,7 @@ def runs(project):
     return project
 
 
+@pytest.mark.slow
 def test_each_kind_of_gate_has_its_line_on_a_phones_first_screen(project, page):
     project.start(queries=6)
     project.write("fixtures/known_regressions.yaml", "pins: [{query: q1, floor: 1}]")
@@ -275,6 +280,7 @@ def test_each_kind_of_gate_has_its_line_on_a_phones_first_screen(project, page):
     expect(page.locator("#scorers tr", has_text="crash")).not_to_contain_text("1.0000")
 
 
+@pytest.mark.slow
 def test_a_failure_on_recall_is_not_shown_as_a_gain_and_the_next_run_forgets_it(runs, page):
     saved_run(runs, "a", dict.fromkeys(range(1, 6), 2), queries=20)
     configure(runs, quality={"max_slice_drop": 1, "max_query_drop": 1})
@@ -297,6 +303,7 @@ def test_a_failure_on_recall_is_not_shown_as_a_gain_and_the_next_run_forgets_it(
     expect(page.locator("#scorers td", has_text="not in this run")).to_have_count(2)
 
 
+@pytest.mark.slow
 def test_history_is_in_gits_order_with_each_commits_reason(runs, page):
     def commit(subject, date):
         runs.git("add", "--all")
@@ -337,6 +344,7 @@ def test_a_reason_of_the_first_release_is_in_the_history(project):
     assert set(evidence(project).history[0].reasons) == reasons != set()
 
 
+@pytest.mark.slow
 def test_several_datasets_and_a_recorded_adopt_by_keyboard(runs, page):
     runs.dataset("more", queries=20)
     runs.edit("more/queries.jsonl", "explain", "describe")
@@ -375,6 +383,7 @@ def test_several_datasets_and_a_recorded_adopt_by_keyboard(runs, page):
     require_access(page)
 
 
+@pytest.mark.slow
 def test_a_judges_answers_and_responses_and_text_of_every_shape(project, server, page):
     code = "def park():\n    if free:\n\treturn 'parking'\n" + "    # parking, and so on\n" * 5
     project.write("docs/code.txt", code)
@@ -415,6 +424,7 @@ def test_a_judges_answers_and_responses_and_text_of_every_shape(project, server,
     assert "jev-1.13.0" in json.loads(files["responses.jsonl"])["response"]
 
 
+@pytest.mark.slow
 def test_pipelines_are_shown_with_their_own_passages(project, page):
     project.write("labels.csv", "id,query,expected\nq,Is parking free?,is free\n")
     for name, texts in (("old", ["Owls hoot.", "Parking is free."]), ("new", ["It is free to park."])):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shutil
 import typing
 from collections import Counter
 from pkgutil import resolve_name
@@ -18,6 +19,7 @@ from project import REPOSITORY
 SOURCE = REPOSITORY / "src/rankgate"
 TREES = {path.relative_to(SOURCE).as_posix(): ast.parse(path.read_text()) for path in SOURCE.rglob("*.py")}
 SYSTEM_TYPES = [resolve_name(name) for name in KINDS.values()]
+ARCHITECTURE = (REPOSITORY / "docs/architecture.md").read_text()
 
 
 def test_no_two_classes_share_a_name():
@@ -66,3 +68,22 @@ def test_no_untyped_value_passes_from_the_gates_to_the_reports():
     for record in records:
         hints = typing.get_type_hints(record)
         assert [name for name in record.model_fields if re.search(r"\bAny\b", str(hints[name]))] == [], record
+
+
+def test_the_gate_in_the_manual_needs_only_its_module_and_its_kind(project, tmp_path_factory):
+    module, kind, gate_file = re.findall(r"(?ms)^```text\n# (\S+)\n(.*?)^```", ARCHITECTURE)
+    site = tmp_path_factory.mktemp("site")
+    shutil.copytree(SOURCE, site / "rankgate")
+    (site / module[0].removeprefix("src/")).write_text(module[1])
+    kinds = site / kind[0].removeprefix("src/")
+    kinds.write_text(kinds.read_text().replace("KINDS = {\n", "KINDS = {\n" + kind[1]))
+    project.start(queries=4)
+    project.write(*gate_file)
+
+    def gates(*arguments):
+        return project.gates(*arguments, only="top", PYTHONPATH=str(site))
+
+    gates("--rankgate-update").passed("mine.top.jsonl: new")
+    project.lose(1)
+    gates().failed("baseline 1.0000 now 0.7500", "q1")
+    gates("--rankgate-update").failed("It needs --rankgate-reason")

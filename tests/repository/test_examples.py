@@ -11,6 +11,8 @@ import yaml
 from engine import run_gates
 from project import REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _no_telemetry(monkeypatch):

@@ -92,6 +92,7 @@ def minilm():
     return candidates, [np.array(result.scores) for result in results]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through", [np.asarray, sigmoid, lambda x: sigmoid(x).astype(np.float32)])
 def test_a_real_models_logits_may_move_by_arithmetic(minilm, through):
     candidates, logits = minilm
@@ -100,6 +101,7 @@ def test_a_real_models_logits_may_move_by_arithmetic(minilm, through):
     assert compare(candidates, list(map(through, logits)), list(map(through, noisy)))[1:] == (0, 0)
 
 
+@pytest.mark.slow
 def test_rounding_a_real_models_sigmoids_into_ties_is_a_loss(minilm):
     candidates, logits = minilm
     real, judged, _ = compare(

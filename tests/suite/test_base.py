@@ -51,6 +51,7 @@ def skipped(project):
     return {name for name, is_skipped in (("timing", same), ("checks", reused)) if is_skipped}
 
 
+@pytest.mark.slow
 def test_a_model_that_is_the_same_is_neither_checked_nor_timed_nor_loaded(checked):
     checked.write("conftest.py", "import sys\nsys.modules['torch'] = sys.modules['transformers'] = None")
     checked.gates(*BASE, "-v", "-k", "one-score-each or not invariant", only=None).passed(
@@ -60,6 +61,7 @@ def test_a_model_that_is_the_same_is_neither_checked_nor_timed_nor_loaded(checke
     assert len(shown.stdout.partition("= rankgate =")[2].splitlines()) <= 15
 
 
+@pytest.mark.slow
 def test_a_change_of_settings_weights_or_libraries_runs_everything(checked, monkeypatch):
     assert skipped(checked) == {"timing", "checks"}
     checked.append("scorers/it.yaml", "max_tokens: 40\n")
@@ -119,6 +121,7 @@ def test_ignored_weights_reach_the_base_where_links_are_not_allowed(project, mon
     run_gates(project.root, base="HEAD").failed("q1 nDCG@10 1.000 -> 0.431")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut", ["top_n: 2", "min_score: -99"])
 def test_a_pass_of_the_invariants_is_not_reused_under_another_cut(checked, cut):
     checked.append("scorers/it.yaml", f"{cut}\n")

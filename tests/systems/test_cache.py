@@ -116,6 +116,7 @@ def test_a_listwise_scorer_is_cached_by_whole_list(project, declared):
     assert calls() == ["q0|bb", "q0|a", "q0|ccc"]
 
 
+@pytest.mark.slow
 def test_new_weights_under_the_same_name_are_scored_again(project):
     model = tiny_models.bert(project.root / "model")
     before = scores(model)

@@ -44,6 +44,7 @@ def embedder(**settings):
     return Embedder(StageSettings(kind="dense", **settings), Path.cwd(), Cache.locate(None), Progress())
 
 
+@pytest.mark.slow
 def test_dense_equals_sentence_transformers_and_hybrid_fuses_by_reciprocal_rank(built_in, monkeypatch):
     from sentence_transformers import SentenceTransformer, util
 
@@ -66,6 +67,7 @@ def test_dense_equals_sentence_transformers_and_hybrid_fuses_by_reciprocal_rank(
         assert set(fused) == {*lexical[name], *dense[name]}
 
 
+@pytest.mark.slow
 @torch.inference_mode()
 def test_qwen3_embedding_pools_the_last_token_and_instructs_only_queries(tmp_path):
     folder = tiny_models.qwen3(tmp_path, transformers.Qwen3Model)
@@ -85,6 +87,7 @@ def test_qwen3_embedding_pools_the_last_token_and_instructs_only_queries(tmp_pat
         )
 
 
+@pytest.mark.slow
 def test_e5_gets_its_prefixes():
     usual = embedder(model="intfloat/e5-small-v2").embed(["river"], "queries")
     spelled = embedder(model="intfloat/e5-small-v2", query_prefix="").embed(
@@ -110,6 +113,7 @@ def test_frozen_lists_spare_the_gates_reading_the_corpus(gated):
     gated.gates(only="quality").failed("'NoneType' object is not callable")
 
 
+@pytest.mark.slow
 def test_a_key_of_another_kind_is_refused(project):
     with pytest.raises(ValueError, match="kind bm25 has no model"):
         StageSettings(model=MINILM)

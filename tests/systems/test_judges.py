@@ -182,6 +182,7 @@ def test_every_strategy_with_a_local_model(smol, strategy):
     assert STRATEGIES[strategy].low <= min(scores) < max(scores) <= STRATEGIES[strategy].high
 
 
+@pytest.mark.slow
 @torch.inference_mode()
 def test_the_local_judge_equals_a_plain_forward_pass_for_each_field(smol, monkeypatch):
     judge, tokens = smol.model, lambda text: smol.model.tokenizer(text, add_special_tokens=False)["input_ids"]

@@ -12,6 +12,8 @@ import pytest
 
 from project import REPOSITORY
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = REPOSITORY / "examples/langchain"
 KEY = "a-key-for-this-test-only"
 LABELS = """

@@ -15,6 +15,8 @@ from rankgate.systems.system import requests_for
 
 from project import MINILM
 
+pytestmark = pytest.mark.slow
+
 
 def program(variable):
     return os.environ.get(variable) or pytest.skip("`make server-test` runs this against the real server")

@@ -33,6 +33,7 @@ def test_xdist_scores_no_query_twice_even_for_uncached_code(gated):
     gated.gates("-n", "3", LOG=log).failed("q1")
 
 
+@pytest.mark.slow
 def test_killing_a_ray_worker_loses_nothing(project):
     project.start()
     project.write("mine.py", LOGGED)
@@ -49,6 +50,7 @@ def test_killing_a_ray_worker_loses_nothing(project):
     assert len(calls(project)) == before + 3  # All cached, but for the live check.
 
 
+@pytest.mark.slow
 def test_a_model_on_ray_gives_one_processs_scores(project):
     from rankgate.backends.calls import Request
     from rankgate.cache import Cache
