@@ -51,38 +51,45 @@ def evaluate(
     ties: Ties = Ties.STABLE,
     threshold: float | None = None,
 ) -> Evaluation:
-    """`threshold` is the lowest grade that binary metrics count as relevant; nDCG uses the grades."""
-    queries, nothing = sorted(labels), Ranking([], [])
+    """Return each metric for each judged query.
+
+    `threshold` is the lowest grade that binary metrics count as relevant; nDCG uses the grades.
+    """
+    queries = sorted(labels)
+    nothing = Ranking([], [])
     table = np.zeros((len(queries), len(metrics)))
     for row, query in enumerate(queries):
         label = labels[query]
-        judged = JudgedRanking(
-            break_ties(run.get(query, nothing), label, ties), label, label.relevant(threshold)
-        )
+        ids = break_ties(run.get(query, nothing), label, ties)
+        judged = JudgedRanking(ids, label, label.relevant(threshold))
         table[row] = [metric(judged) for metric in metrics]
     values = dict(zip(metrics, table.T, strict=True))
-    return Evaluation(queries, values, [query for query in queries if query not in run], run, labels)
+    missing = [query for query in queries if query not in run]
+    return Evaluation(queries, values, missing, run, labels)
 
 
 def tie_ranges(
     run: Run, labels: dict[str, Labels], evaluation: Evaluation, threshold: float | None = None
 ) -> dict[Metric, tuple[float, float]]:
-    """The lowest and highest mean over all tie orders, for the metrics that ties can move."""
+    """Return the lowest and highest mean over all tie orders, for the metrics that ties can move."""
     tied = {query: label for query, label in labels.items() if query in run and run[query].has_ties}
+    if not tied:
+        return {}
     metrics = list(evaluation.values)
-    extremes = [evaluate(run, tied, metrics, rule, threshold) for rule in (Ties.WORST, Ties.BEST)]
+    worst = evaluate(run, tied, metrics, Ties.WORST, threshold)
+    best = evaluate(run, tied, metrics, Ties.BEST, threshold)
     ranges = {}
-    for metric in metrics if tied else ():
-        low, high = (
-            evaluation.mean(metric)
-            + (extreme.mean(metric) - evaluation.mean(metric, tied)) * len(tied) / len(labels)
-            for extreme in extremes
-        )
+    for metric in metrics:
+        mean = evaluation.mean(metric)
+        mean_of_tied = evaluation.mean(metric, tied)
+        low = mean + (worst.mean(metric) - mean_of_tied) * len(tied) / len(labels)
+        high = mean + (best.mean(metric) - mean_of_tied) * len(tied) / len(labels)
         if high - low > 1e-12:
             ranges[metric] = (low, high)
     return ranges
 
 
 def wins_losses_ties(differences: Values) -> tuple[int, int, int]:
-    wins, losses = int((differences > 1e-9).sum()), int((differences < -1e-9).sum())
+    wins = int((differences > 1e-9).sum())
+    losses = int((differences < -1e-9).sum())
     return wins, losses, len(differences) - wins - losses

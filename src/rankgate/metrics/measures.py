@@ -24,15 +24,17 @@ class JudgedRanking:
         return [grades.get(doc, 0.0) for doc in ids]
 
     def first_met(self, k: int | None) -> list[tuple[int, float]]:
-        """For quotes and files: the rank at which each label is first met, if it is, and its grade."""
-        ranks = {
-            doc: rank for rank, doc in reversed(list(enumerate(self.ids[:k], 1))) if doc in self.relevant
-        }
-        met = (
-            ([ranks[doc] for doc in each.passages if doc in ranks], each.grade)
-            for each in self.labels.targets
-        )
-        return sorted((min(found), grade) for found, grade in met if found)
+        """Return the rank at which each quote or file label is first met, if it is, and its grade."""
+        ranks: dict[str, int] = {}
+        for rank, doc in enumerate(self.ids[:k], 1):
+            if doc in self.relevant:
+                ranks.setdefault(doc, rank)
+        met = []
+        for target in self.labels.targets:
+            found = [ranks[doc] for doc in target.passages if doc in ranks]
+            if found:
+                met.append((min(found), target.grade))
+        return sorted(met)
 
 
 def _dcg(gains: Iterable[float]) -> float:
@@ -46,10 +48,12 @@ def _normalised(judged: JudgedRanking, k: int | None, attainable: Iterable[float
 
 def _ndcg(judged: JudgedRanking, k: int | None) -> float:
     """A label gains once. The ideal has one to a rank, which a passage that meets several can beat."""
-    if not (targets := judged.labels.targets):
+    targets = judged.labels.targets
+    if not targets:
         return _normalised(judged, k, judged.labels.grades.values())
     gained = sum(grade / math.log2(rank + 1) for rank, grade in judged.first_met(k))
-    return min(1.0, gained / _dcg(sorted((label.grade for label in targets), reverse=True)[:k]))
+    best_grades = sorted((label.grade for label in targets), reverse=True)
+    return min(1.0, gained / _dcg(best_grades[:k]))
 
 
 def _ndcg_of_candidates(judged: JudgedRanking, k: int | None) -> float:
@@ -57,7 +61,8 @@ def _ndcg_of_candidates(judged: JudgedRanking, k: int | None) -> float:
 
 
 def _recall(judged: JudgedRanking, k: int | None) -> float:
-    found, labels = judged.relevant.intersection(judged.ids[:k]), judged.labels
+    found = judged.relevant.intersection(judged.ids[:k])
+    labels = judged.labels
     if labels.targets:
         held = [not found.isdisjoint(label.passages) for label in labels.targets]
         return float(all(held) if labels.match_all else any(held))
@@ -65,7 +70,10 @@ def _recall(judged: JudgedRanking, k: int | None) -> float:
 
 
 def _reciprocal_rank(judged: JudgedRanking, k: int | None) -> float:
-    return next((1 / rank for rank, doc in enumerate(judged.ids[:k], 1) if doc in judged.relevant), 0.0)
+    for rank, doc in enumerate(judged.ids[:k], 1):
+        if doc in judged.relevant:
+            return 1 / rank
+    return 0.0
 
 
 def _precision(judged: JudgedRanking, k: int | None) -> float:
@@ -78,10 +86,10 @@ def _precision(judged: JudgedRanking, k: int | None) -> float:
 
 
 def _average_precision(judged: JudgedRanking, k: int | None) -> float:
-    if targets := judged.labels.targets:
-        return sum(min(1.0, hit / rank) for hit, (rank, _) in enumerate(judged.first_met(k), 1)) / len(
-            targets
-        )
+    targets = judged.labels.targets
+    if targets:
+        ranks = [rank for rank, _ in judged.first_met(k)]
+        return sum(min(1.0, hit / rank) for hit, rank in enumerate(ranks, 1)) / len(targets)
     ranks = [rank for rank, doc in enumerate(judged.ids[:k], 1) if doc in judged.relevant]
     return sum(hit / rank for hit, rank in enumerate(ranks, 1)) / len(judged.relevant) if ranks else 0.0
 
@@ -118,11 +126,13 @@ class Metric:
     def parse(cls, text: str) -> Metric:
         match = re.fullmatch(r"([a-z_]+)(?:[@-]?([1-9]\d*))?", text.strip().lower())
         if not match or match[1] not in _MEASURES:
-            raise ValueError(f"unknown metric '{text}'. {suggest(text, [f'{m}@10' for m in _MEASURES])}")
+            known = [f"{measure}@10" for measure in _MEASURES]
+            raise ValueError(f"unknown metric '{text}'. {suggest(text, known)}")
         return cls(match[1], int(match[2]) if match[2] else None)
 
     def __str__(self) -> str:
-        return _MEASURES[self.measure][0] + (f"@{self.k}" if self.k else "")
+        title, _ = _MEASURES[self.measure]
+        return f"{title}@{self.k}" if self.k else title
 
     @property
     def key(self) -> str:
@@ -130,7 +140,8 @@ class Metric:
         return str(self).lower()
 
     def __call__(self, judged: JudgedRanking) -> float:
-        return _MEASURES[self.measure][1](judged, self.k)
+        _, compute = _MEASURES[self.measure]
+        return compute(judged, self.k)
 
 
 ANSWERED = Metric("answered")

@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 
 
 def auroc(positives: Sequence[float], negatives: Sequence[float]) -> float:
-    """The chance that a positive outscores a negative; a tie counts as half."""
-    return float(_beaten(positives, negatives).mean())
+    """Return the chance that a positive outscores a negative; a tie counts as half."""
+    return float(_share_beaten(positives, negatives).mean())
 
 
 def auroc_parts(positives: Sequence[float], negatives: Sequence[float]) -> list[float]:
-    """What each pair of a positive and its twin adds to the AUROC, which is their mean (DeLong's components)."""
-    wins = _beaten(positives, negatives)
-    return list(map(float, wins + 1 - _beaten(negatives, positives) - wins.mean()))
+    """Return what each pair of a positive and its twin adds to the AUROC, which is their mean (DeLong's components)."""
+    wins = _share_beaten(positives, negatives)
+    return list(map(float, wins + 1 - _share_beaten(negatives, positives) - wins.mean()))
 
 
-def _beaten(ours: Sequence[float], theirs: Sequence[float]) -> NDArray[np.float64]:
-    """The share of theirs that each of ours outscores."""
+def _share_beaten(ours: Sequence[float], theirs: Sequence[float]) -> NDArray[np.float64]:
+    """Return the share of theirs that each of ours outscores."""
     ordered = np.sort(theirs)
     both = np.searchsorted(ordered, ours, "left") + np.searchsorted(ordered, ours, "right")
     return np.asarray(both / (2 * len(theirs)), float)
@@ -31,16 +31,18 @@ def threshold_at_90_recall(positives: Sequence[float]) -> float:
 
 
 def reliability(probabilities: Sequence[float], right: Sequence[bool]) -> list[list[float]]:
-    """For each tenth of the range that holds a score: their mean, the share that were right, and how many."""
-    scores, hits = np.array(probabilities), np.array(right)
+    """Return [mean score, share that were right, count] for each tenth of the range that holds a score."""
+    scores = np.array(probabilities)
+    hits = np.array(right)
     bins = np.digitize(scores, np.arange(1, 10) / 10)
-    return [
-        [float(scores[inside].mean()), float(hits[inside].mean()), int(inside.sum())]
-        for inside in (bins == number for number in np.unique(bins))
-    ]
+    curve = []
+    for number in np.unique(bins):
+        inside = bins == number
+        curve.append([float(scores[inside].mean()), float(hits[inside].mean()), int(inside.sum())])
+    return curve
 
 
 def calibration_error(curve: Sequence[Sequence[float]]) -> float:
-    return sum(abs(claimed - actual) * size for claimed, actual, size in curve) / sum(
-        size for *_, size in curve
-    )
+    """Return the expected calibration error (ECE) of a curve from `reliability`."""
+    error = sum(abs(claimed - actual) * size for claimed, actual, size in curve)
+    return error / sum(size for _, _, size in curve)
