@@ -9,10 +9,18 @@ from rankgate.stored import Record
 
 
 def kappa(pairs: Sequence[tuple[Hashable, Hashable]]) -> float | None:
-    """Cohen's kappa: 0 is the agreement of chance, and 1 is perfect. None if both always gave one answer."""
-    first, second = (Counter(side) for side in zip(*pairs, strict=True))
-    chance = sum(number * second[grade] for grade, number in first.items()) / len(pairs) ** 2
-    return None if chance == 1 else (sum(a == b for a, b in pairs) / len(pairs) - chance) / (1 - chance)
+    """Return Cohen's kappa: 0 is the agreement of chance, and 1 is perfect. None if both always gave one answer."""
+    firsts, seconds = zip(*pairs, strict=True)
+    first_counts = Counter(firsts)
+    second_counts = Counter(seconds)
+    chance = sum(number * second_counts[grade] for grade, number in first_counts.items()) / len(pairs) ** 2
+    if chance == 1:
+        return None
+    return (_share_equal(pairs) - chance) / (1 - chance)
+
+
+def _share_equal(pairs: Sequence[tuple[Hashable, Hashable]]) -> float:
+    return sum(first == second for first, second in pairs) / len(pairs)
 
 
 class Agreement(Record):
@@ -27,7 +35,7 @@ class Agreement(Record):
     def of(cls, grades: Sequence[tuple[float, float]]) -> Agreement:
         return cls(
             pairs=len(grades),
-            same=sum(a == b for a, b in grades) / len(grades),
+            same=_share_equal(grades),
             kappa=kappa(grades),
-            kappa_relevant=kappa([(a >= 2, b >= 2) for a, b in grades]),
+            kappa_relevant=kappa([(first >= 2, second >= 2) for first, second in grades]),
         )

@@ -26,8 +26,10 @@ LOOKS = (50, 100, 150, 200, 300, 400, 600, 900, 1500, 3000)
 RISK = 0.05
 _ENOUGH_TO_OBJECT = 10
 _FULL_TOP = sum(discount(rank) for rank in range(1, TOP + 1))
-_KINDS, _PRIOR = 2 * (HIGHEST + 1), 4
-"""Kinds of pair, and how many answers the mean of a broader kind is worth beside that of a narrower one."""
+_KINDS = 2 * (HIGHEST + 1)
+"""Kinds of pair: each grade of the model's, favouring either side."""
+_PRIOR = 4
+"""How many answers the mean of a broader kind is worth beside that of a narrower one."""
 _POWER = 0.84
 """Standard errors to spare, for a verdict four times in five."""
 
@@ -79,6 +81,7 @@ class Audit:
 
     @cached_property
     def _clocks(self) -> Values:
+        """Each pair's exponential waiting time, with its reach as the rate. Pairs are drawn as their times come."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(np.isfinite(self.luck), -np.log(self.luck) / self._reach, np.inf)
 
@@ -89,22 +92,31 @@ class Audit:
 
     @cached_property
     def looks(self) -> list[int]:
-        return [*(look for look in LOOKS if look < len(self.order)), len(self.order)]
+        """The numbers of draws at which the bound moves. The last is all of them."""
+        early = [look for look in LOOKS if look < len(self.order)]
+        return [*early, len(self.order)]
 
     @property
     def drawn(self) -> int:
         """How far people have got. A few skipped pairs do not end that, and a stray answer does not extend it."""
+        # An answer counts 1 and a pair without one -2. People have got to where the running total peaks.
         progress = np.cumsum(np.where(np.isnan(self.person[self.order]), -2, 1))
         drawn = int(np.argmax(np.append(0, progress)))
-        return len(self.order) if drawn and len(self.order) - drawn <= drawn // 20 else drawn
+        nearly_all = len(self.order) - drawn <= drawn // 20
+        return len(self.order) if drawn and nearly_all else drawn
 
     def corrected(self, margin: float, goal: Goal, challengers: int = 1, draws: int = DRAWS) -> Corrected:
-        """`margin` is in nDCG. It is taken as it would be for a query with one perfect passage."""
+        """Return the difference as people's answers correct it, with its bound and verdict.
+
+        `margin` is in nDCG. It is taken as it would be for a query with one perfect passage.
+        """
         margin *= HIGHEST
         must_clear, must_reach = bars(margin, goal)
         answers = len(self._answered(self.drawn))
-        model_delta, delta = (self._mean(self.by_query(n)) for n in (0, self.drawn))
-        look = max((each for each in self.looks if each <= self.drawn), default=0)
+        model_delta = self._mean(self.by_query(0))
+        delta = self._mean(self.by_query(self.drawn))
+        look = max((size for size in self.looks if size <= self.drawn), default=0)
+        next_look = min((size for size in self.looks if size > self.drawn), default=None)
         low, high = self._bound(look, self._risk / challengers, draws) if look else (None, None)
         verdict = Verdict.INCONCLUSIVE
         if high is not None and high < must_reach:
@@ -123,7 +135,7 @@ class Audit:
             bound_at=look,
             safe_low=low,
             safe_high=high,
-            next_look=next((each for each in self.looks if each > self.drawn), None),
+            next_look=next_look,
             verdict=verdict,
             contradicts=bool(answers) and (verdict is Verdict.REJECT or (enough and delta <= must_clear)),
             answers_to_settle=by_audit,
@@ -138,42 +150,57 @@ class Audit:
         """
         variances = np.array([self._variance(look) for look in self.looks[-2::-1]])
         steps = np.random.default_rng(0).standard_normal((DRAWS, len(self.looks)))
-        errors = np.cumsum(steps[:, 1:] * np.sqrt(np.diff(variances, prepend=0)), axis=1) / np.sqrt(variances)
+        step_sizes = np.sqrt(np.diff(variances, prepend=0))
+        errors = np.cumsum(steps[:, 1:] * step_sizes, axis=1) / np.sqrt(variances)
         worst = np.column_stack([steps[:, 0], errors]).max(axis=1)
         return min(RISK, 1 - NormalDist().cdf(float(np.quantile(worst, 1 - RISK))))
 
     def _variance(self, look: int) -> float:
-        """What the draws add to the estimate's, if the model is off by one grade."""
-        return float((self._reach[self.order] ** 2 * (1 / self._chance(look)[self.order] - 1)).sum())
+        """Return what the draws add to the estimate's variance, if the model is off by one grade."""
+        reach = self._reach[self.order]
+        chance = self._chance(look)[self.order]
+        return float((reach**2 * (1 / chance - 1)).sum())
 
     def _chance(self, drawn: int) -> Values:
-        """Each pair's chance of being among the first draws."""
+        """Return each pair's chance of being among the first draws."""
         if drawn >= len(self.order):
             return np.ones(len(self.weight))
         return -np.expm1(-self._reach * float(self._clocks[self.order[drawn]]))
 
     def by_query(self, drawn: int, skipped: Values | None = None) -> Values:
-        """An unbiased estimate of each query's difference. Their spread is that of both kinds of sampling."""
-        sample, grades = self.order[:drawn], self._expected(drawn)
-        person = np.where(np.isnan(self.person), grades if skipped is None else skipped, self.person)
+        """Return an unbiased estimate of each query's difference. Their spread is that of both kinds of sampling.
+
+        `skipped` gives the grades to assume for drawn pairs that have no answer.
+        """
+        sample = self.order[:drawn]
+        grades = self._expected(drawn)
+        assumed = grades if skipped is None else skipped
+        person = np.where(np.isnan(self.person), assumed, self.person)
         grades[sample] += (person - grades)[sample] / self._chance(drawn)[sample]
         return np.bincount(self.query, self.weight * grades, len(self.dataset)).astype(float)
 
     def _expected(self, drawn: int) -> Values:
-        """The model's grades, plus the mean of (person minus model) for pairs like each: those with its grade,
-        that favour the same side. That leaves less for the draws to find, so fewer are needed.
+        """Return the model's grades, plus the mean of (person minus model) for pairs like each: those with its
+        grade, that favour the same side. That leaves less for the draws to find, so fewer are needed.
 
         A query's own answers are left out of its means, which keeps the estimate unbiased.
         """
-        seen, shift = self._answered(drawn), np.zeros(len(self.model))
-        errors, grade = (self.person - self.model)[seen], self.model.round().astype(np.intp)
+        seen = self._answered(drawn)
+        errors = (self.person - self.model)[seen]
+        grade = self.model.round().astype(np.intp)
+
+        def sum_in_other_queries(kind: Indices, values: Values) -> Values:
+            """Return, for each pair, the sum over other queries' answered pairs of its kind."""
+            query_and_kind = self.query * _KINDS + kind
+            in_all = np.bincount(kind[seen], values, _KINDS)[kind]
+            in_own = np.bincount(query_and_kind[seen], values, _KINDS * len(self.dataset))[query_and_kind]
+            return np.asarray(in_all - in_own, float)
+
+        # From broad to narrow: all pairs, those with one grade, and those with one grade that favour one side.
+        shift = np.zeros(len(self.model))
         for kind in (0 * grade, grade, 2 * grade + (self.weight > 0)):
-            own = self.query * _KINDS + kind
-            total, number = (
-                np.bincount(kind[seen], each, _KINDS)[kind]
-                - np.bincount(own[seen], each, _KINDS * len(self.dataset))[own]
-                for each in (errors, np.ones(len(seen)))
-            )
+            total = sum_in_other_queries(kind, errors)
+            number = sum_in_other_queries(kind, np.ones(len(seen)))
             shift = (total + _PRIOR * shift) / (number + _PRIOR)
         return np.asarray(np.clip(self.model + shift * np.isfinite(self.luck), 0, HIGHEST), float)
 
@@ -181,48 +208,66 @@ class Audit:
         sample = self.order[:drawn]
         return sample[np.isfinite(self.person[sample])]
 
-    def _split(self, values: Values) -> list[Values]:
-        return [values[self.dataset == each] for each in np.unique(self.dataset)]
+    def _by_dataset(self, values: Values) -> list[Values]:
+        return [values[self.dataset == dataset] for dataset in np.unique(self.dataset)]
 
     def _mean(self, values: Values) -> float:
-        return float(np.mean([each.mean() for each in self._split(values)]))
+        return float(np.mean([part.mean() for part in self._by_dataset(values)]))
 
     def _bound(self, look: int, risk: float, draws: int) -> tuple[float, float]:
-        """Gaffke's bound. Its imaginary query loses a whole top 10, or holds a draw with the largest error.
+        """Return Gaffke's bound. Its imaginary query loses a whole top 10, or holds a draw with the largest error.
 
         A pair that was skipped counts against whichever end is being worked out.
         """
         stands_for = np.abs(self.weight[self.order]) / self._chance(look)[self.order]
         scale = HIGHEST * max(_FULL_TOP, stands_for.max())
 
-        def bound(worst: NDArray[np.bool_]) -> Bound:
-            values = self._split(self.by_query(look, HIGHEST * worst.astype(float)) / scale)
-            return Bound.draw([Group(each, np.ones(len(each)), np.ones(len(each))) for each in values], draws)
+        def bound(highest_if_skipped: NDArray[np.bool_]) -> Bound:
+            differences = self.by_query(look, HIGHEST * highest_if_skipped.astype(float)) / scale
+            groups = []
+            for values in self._by_dataset(differences):
+                groups.append(Group(values, np.ones(len(values)), np.ones(len(values))))
+            return Bound.draw(groups, draws)
 
-        low = bound(self.weight < 0)
-        high = bound(self.weight > 0) if np.isnan(self.person[self.order[:look]]).any() else low
-        return scale * float(np.quantile(low.lower, risk)), scale * float(np.quantile(high.upper, 1 - risk))
+        any_skipped = np.isnan(self.person[self.order[:look]]).any()
+        pessimistic = bound(self.weight < 0)
+        optimistic = bound(self.weight > 0) if any_skipped else pessimistic
+        low = scale * float(np.quantile(pessimistic.lower, risk))
+        high = scale * float(np.quantile(optimistic.upper, 1 - risk))
+        return low, high
 
     def _to_settle(self, gap: float) -> tuple[int | None, int | None]:
-        """The answers that each way would take to show a difference that is `gap` from its bar."""
+        """Return the answers needed to show a difference `gap` from its bar: by audit, and by labelling in full."""
         if not len(self.order) or gap <= 0:
             return None, None
         seen = self._answered(self.drawn)
-        # Until there are answers, the judge is taken to be off by about one grade, as real ones are.
-        known = len(seen) >= _ENOUGH_TO_OBJECT
-        error = float(np.mean((self.person - self._expected(self.drawn))[seen] ** 2)) if known else 1.0
-        grades = self.person[seen] if known else self.model[self.order]
-        queries, reach = len(self.dataset), self._reach[self.order]
-        spread = math.sqrt(grades.var() * (self.weight**2).sum() / queries)
+        if len(seen) >= _ENOUGH_TO_OBJECT:
+            squared_error = float(np.mean((self.person - self._expected(self.drawn))[seen] ** 2))
+            grades = self.person[seen]
+        else:
+            # Until there are answers, the judge is taken to be off by about one grade, as real ones are.
+            squared_error = 1.0
+            grades = self.model[self.order]
+        spread = math.sqrt(grades.var() * (self.weight**2).sum() / len(self.dataset))
+        return self._answers_by_audit(gap, spread, squared_error), self._answers_in_full(gap, spread, grades)
 
-        def by_audit(look: int) -> bool:
+    def _answers_by_audit(self, gap: float, spread: float, squared_error: float) -> int | None:
+        """Return the first look at which the bound should be narrower than `gap`."""
+        queries = len(self.dataset)
+        reach = self._reach[self.order]
+        for look in self.looks:
             chance = self._chance(look)[self.order]
-            noise = math.sqrt(spread**2 / queries + error * self._variance(look))
+            noise = math.sqrt(spread**2 / queries + squared_error * self._variance(look))
             unseen = HIGHEST * max(_FULL_TOP / queries, (reach / chance).max())
-            return bool((NormalDist().inv_cdf(1 - self._risk) + _POWER) * noise + 2 * unseen < gap)
+            if (NormalDist().inv_cdf(1 - self._risk) + _POWER) * noise + 2 * unseen < gap:
+                return look
+        return None
 
+    def _answers_in_full(self, gap: float, spread: float, grades: Values) -> int | None:
+        """Return the pairs in as many whole queries as would settle it, or None if there are too few queries."""
+        queries = len(self.dataset)
         # n queries do when gap * n > (1.645 + _POWER) * spread * sqrt(n) + 2 * ideal.
-        ideal, noise = max(HIGHEST, 1.5 * grades.mean() * _FULL_TOP), (1.645 + _POWER) * spread
+        ideal = max(HIGHEST, 1.5 * grades.mean() * _FULL_TOP)
+        noise = (1.645 + _POWER) * spread
         needed = ((noise + math.sqrt(noise**2 + 8 * gap * ideal)) / (2 * gap)) ** 2
-        in_full = math.ceil(needed * len(self.weight) / queries) if needed <= queries else None
-        return next((look for look in self.looks if by_audit(look)), None), in_full
+        return math.ceil(needed * len(self.weight) / queries) if needed <= queries else None

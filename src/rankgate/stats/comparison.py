@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankgate.data.labels import Labels
 from rankgate.metrics.evaluate import Evaluation, Values
 from rankgate.metrics.measures import Metric
 from rankgate.runs import Ranking
@@ -72,36 +73,55 @@ class Comparison:
         return changes
 
     def worse(self, metric: Metric) -> list[str]:
-        """The queries that lost, the largest loss first."""
+        """Return the queries that lost, the largest loss first."""
         deltas = self.deltas(metric)
-        return [self.now.queries[i] for i in np.argsort(deltas, kind="stable") if deltas[i] < -EPSILON]
+        order = np.argsort(deltas, kind="stable")
+        return [self.now.queries[index] for index in order if deltas[index] < -EPSILON]
 
     def better(self, metric: Metric) -> list[str]:
         return Comparison(self.now, self.before).worse(metric)
 
     def fall(self, query: str) -> list[Move]:
-        """The relevant passage whose fall cost most, and the best-placed lesser one that overtook it."""
-        before, now = (side.run.get(query, Ranking([], [])).ids for side in (self.before, self.now))
-        had, has = self.before.labels[query].grades, self.now.labels[query].grades
-        then, rank = ({doc: place for place, doc in enumerate(ids, 1)} for ids in (before, now))
+        """Return the relevant passage whose fall cost most, and the best-placed lesser one that overtook it."""
+        old_ids = self.before.run.get(query, Ranking([], [])).ids
+        new_ids = self.now.run.get(query, Ranking([], [])).ids
+        old_grades = self.before.labels[query].grades
+        new_grades = self.now.labels[query].grades
+        old_ranks = {doc: rank for rank, doc in enumerate(old_ids, 1)}
+        new_ranks = {doc: rank for rank, doc in enumerate(new_ids, 1)}
+
+        def rank_if_relevant(doc: str) -> int | None:
+            # A passage that no longer holds the answer, as after another chunking, is not where the answer went.
+            return new_ranks.get(doc) if new_grades.get(doc, 0) > 0 else None
 
         def cost(doc: str) -> float:
-            kept = 1 / math.log2(rank[doc] + 1) if doc in rank and has.get(doc, 0) > 0 else 0.0
-            return had[doc] * (1 / math.log2(then[doc] + 1) - kept)
+            rank = rank_if_relevant(doc)
+            kept = 0.0 if rank is None else 1 / math.log2(rank + 1)
+            return old_grades[doc] * (1 / math.log2(old_ranks[doc] + 1) - kept)
 
-        # A quote or a file counts once, where it is first met.
-        met = [then.keys() & each.passages for each in self.before.labels[query].targets]
-        counted = {min(docs, key=then.__getitem__) for docs in met if docs} if met else then
-        fallen = max(
-            (doc for doc in before if doc in counted and had.get(doc, 0) > 0), key=cost, default=None
-        )
+        counted = _passages_that_count(old_ranks, self.before.labels[query])
+        relevant = [doc for doc in old_ids if doc in counted and old_grades.get(doc, 0) > 0]
+        fallen = max(relevant, key=cost, default=None)
         if fallen is None or cost(fallen) <= 0:
             return []
-        # A passage that no longer holds the answer, as after another chunking, is not where the answer went.
-        place = rank.get(fallen) if has.get(fallen, 0) > 0 else None
-        overtakers = [
-            Move(doc, then.get(doc), rank[doc])
-            for doc in now[:place]
-            if doc != fallen and has.get(doc, 0) < had[fallen] and then.get(doc, math.inf) > then[fallen]
-        ]
-        return [Move(fallen, then[fallen], place), *overtakers[:1]]
+
+        new_rank = rank_if_relevant(fallen)
+        fall = Move(fallen, old_ranks[fallen], new_rank)
+        for doc in new_ids[:new_rank]:
+            is_lesser = new_grades.get(doc, 0) < old_grades[fallen]
+            was_below = old_ranks.get(doc, math.inf) > old_ranks[fallen]
+            if is_lesser and was_below:
+                return [fall, Move(doc, old_ranks.get(doc), new_ranks[doc])]
+        return [fall]
+
+
+def _passages_that_count(ranks: dict[str, int], labels: Labels) -> set[str]:
+    """Return the ranked passages that can earn a gain. A quote or a file counts once, where it is first met."""
+    if not labels.targets:
+        return set(ranks)
+    counted = set()
+    for target in labels.targets:
+        met = ranks.keys() & target.passages
+        if met:
+            counted.add(min(met, key=lambda doc: ranks[doc]))
+    return counted

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from rankgate.metrics.measures import NDCG_10, Metric
 from rankgate.stored import Record
 
 TOP = 10
-_NAMED = 10
+_MOST_QUERIES_NAMED = 10
 
 
 def discount(rank: float) -> float:
@@ -20,25 +19,43 @@ def discount(rank: float) -> float:
 
 
 def worst_loss(before: Sequence[Hashable], now: Sequence[Hashable], metric: Metric = NDCG_10) -> float:
-    """The most that any grades of passages could make `now` score below `before`.
+    """Return the most that any grades of passages could make `now` score below `before`.
 
     For nDCG, any grades are a stack of yes-or-no labellings, so the worst is one of those: for some m, the
     m passages that fell furthest are the only relevant ones. For MAP, any change counts as the whole range.
     """
-    before, now = before[: metric.k], now[: metric.k]
-    rank = {doc: place for place, doc in enumerate(now, 1)}
-    if metric.measure in ("ndcg", "ndcg_candidates", "mrr"):
-        worth = (lambda place: 1 / place) if metric.measure == "mrr" else discount
-        falls = [worth(n) - (worth(rank[doc]) if doc in rank else 0) for n, doc in enumerate(before, 1)]
-        if metric.measure == "mrr":
-            return max([0.0, *falls])
-        ideals = accumulate(discount(rank) for rank in range(1, len(falls) + 1))
-        losses = zip(accumulate(sorted(falls, reverse=True)), ideals, strict=True)
-        return max([0.0, *(loss / ideal for loss, ideal in losses)])
-    left = sum(doc not in rank for doc in before)
+    before = before[: metric.k]
+    now = now[: metric.k]
+    if metric.measure == "mrr":
+        return max([0.0, *_falls(before, now, lambda rank: 1 / rank)])
+    if metric.measure in ("ndcg", "ndcg_candidates"):
+        falls = sorted(_falls(before, now, discount), reverse=True)
+        worst = 0.0
+        loss = 0.0
+        ideal = 0.0
+        for rank, fall in enumerate(falls, 1):
+            loss += fall
+            ideal += discount(rank)
+            worst = max(worst, loss / ideal)
+        return worst
+
+    still_listed = set(now)
+    dropped_out = sum(doc not in still_listed for doc in before)
     if metric.measure == "precision" and metric.k:
-        return left / metric.k
-    return float(left > 0 if metric.measure in ("recall", "top") else list(before) != list(now))
+        return dropped_out / metric.k
+    if metric.measure in ("recall", "top"):
+        return float(dropped_out > 0)
+    return float(list(before) != list(now))
+
+
+def _falls(before: Sequence[Hashable], now: Sequence[Hashable], worth: Callable[[int], float]) -> list[float]:
+    """Return the worth that each passage of `before` has lost. One that `now` lacks has lost all of it."""
+    new_ranks = {doc: rank for rank, doc in enumerate(now, 1)}
+    falls = []
+    for old_rank, doc in enumerate(before, 1):
+        kept = worth(new_ranks[doc]) if doc in new_ranks else 0
+        falls.append(worth(old_rank) - kept)
+    return falls
 
 
 class Shift(NamedTuple):
@@ -51,12 +68,14 @@ class Shift(NamedTuple):
 
     @classmethod
     def of(cls, before: Sequence[Hashable], now: Sequence[Hashable], metric: Metric = NDCG_10) -> Shift:
-        tops = set(before[:TOP]), set(now[:TOP])
+        old_top = set(before[:TOP])
+        new_top = set(now[:TOP])
+        size = max(len(old_top), len(new_top))
         return cls(
-            list(before[:1]) != list(now[:1]),
-            len(tops[0] & tops[1]) / max(map(len, tops)) if any(tops) else 1.0,
-            worst_loss(before, now, metric),
-            worst_loss(now, before, metric),
+            top_changed=list(before[:1]) != list(now[:1]),
+            overlap=len(old_top & new_top) / size if size else 1.0,
+            worst_loss=worst_loss(before, now, metric),
+            best_gain=worst_loss(now, before, metric),
         )
 
 
@@ -73,15 +92,15 @@ class Drift(Record):
 
     @classmethod
     def of(cls, shifts: Mapping[str, Shift]) -> Drift:
-        means = dict(zip(Shift._fields, map(fmean, zip(*shifts.values(), strict=True)), strict=True))
-        moved = sorted(
-            (name for name in shifts if shifts[name].worst_loss), key=lambda n: -shifts[n].worst_loss
-        )
-        return cls(queries=len(shifts), moved_most=moved[:_NAMED], **means)
+        columns = zip(*shifts.values(), strict=True)
+        means = {field: fmean(column) for field, column in zip(Shift._fields, columns, strict=True)}
+        moved = [name for name, shift in shifts.items() if shift.worst_loss]
+        moved.sort(key=lambda name: -shifts[name].worst_loss)
+        return cls(queries=len(shifts), moved_most=moved[:_MOST_QUERIES_NAMED], **means)
 
 
 def as_known_to(theirs: Mapping[str, str], ours: Mapping[str, str]) -> list[Hashable]:
-    """Our passages, under the ids that they have in another ranking. Both map ids to texts, best first.
+    """Return our passages, under the ids that they have in another ranking. Both map ids to texts, best first.
 
     Ids shift when a document is edited, and differ between pipelines, so a passage is known by its text.
     """
@@ -89,7 +108,12 @@ def as_known_to(theirs: Mapping[str, str], ours: Mapping[str, str]) -> list[Hash
     for doc, text in reversed(list(theirs.items())):
         if ours.get(doc) != text:
             spare.setdefault(text, []).append(doc)
-    return [
-        doc if theirs.get(doc) == text else spare[text].pop() if spare.get(text) else ("new", doc)
-        for doc, text in ours.items()
-    ]
+    known_as: list[Hashable] = []
+    for doc, text in ours.items():
+        if theirs.get(doc) == text:
+            known_as.append(doc)
+        elif spare.get(text):
+            known_as.append(spare[text].pop())
+        else:
+            known_as.append(("new", doc))
+    return known_as

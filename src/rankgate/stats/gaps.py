@@ -28,28 +28,56 @@ class Gap(Record):
 
     @classmethod
     def of(cls, scorer: str, over: str, figure: str, difference: Difference) -> Gap:
-        (low, high), size, delta = difference.interval, difference.queries, difference.delta
-        return cls(scorer=scorer, over=over, figure=figure, size=size, delta=delta, low=low, high=high)
+        low, high = difference.interval
+        return cls(
+            scorer=scorer,
+            over=over,
+            figure=figure,
+            size=difference.queries,
+            delta=difference.delta,
+            low=low,
+            high=high,
+        )
 
 
 def gaps(scorer: str, ours: Sequence[Samples], over: str, theirs: Sequence[Samples]) -> Iterator[Gap]:
-    """Each side has its samples on each dataset. A figure that either lacks on any dataset has no gap."""
-    for figure in ours[0] if ours else ():
-        pairs = [(a.get(figure, {}), b.get(figure, {})) for a, b in zip(ours, theirs, strict=True)]
-        shared = [[key for key in a if key in b] for a, b in pairs]
-        if all(shared):
-            values = [
-                np.array([a[key] - b[key] for key in keys])
-                for (a, b), keys in zip(pairs, shared, strict=True)
-            ]
-            yield Gap.of(scorer, over, figure, Difference(values, shared))
+    """Yield the gap on each figure, from each side's samples on each dataset.
+
+    A figure that either side lacks on any dataset has no gap.
+    """
+    if not ours:
+        return
+    for figure in ours[0]:
+        keys = []
+        deltas = []
+        for our_samples, their_samples in zip(ours, theirs, strict=True):
+            our_values = our_samples.get(figure, {})
+            their_values = their_samples.get(figure, {})
+            shared = [key for key in our_values if key in their_values]
+            keys.append(shared)
+            deltas.append(np.array([our_values[key] - their_values[key] for key in shared]))
+        if all(keys):
+            yield Gap.of(scorer, over, figure, Difference(deltas, keys))
 
 
 def samples_of(readings: Mapping[str, Reading]) -> Samples:
-    return {figure: each for reading in readings.values() for figure, each in reading.samples.items()}
+    samples = {}
+    for reading in readings.values():
+        samples.update(reading.samples)
+    return samples
 
 
 def probe_gaps(readings: Mapping[str, Mapping[str, Reading]]) -> list[Gap]:
-    """On one dataset, each scorer against the first that has any samples."""
-    sampled = [(name, samples) for name, each in readings.items() if (samples := samples_of(each))]
-    return [gap for name, ours in sampled[1:] for gap in gaps(name, [ours], sampled[0][0], [sampled[0][1]])]
+    """Return each scorer's gaps on one dataset, over the first scorer that has any samples."""
+    sampled = []
+    for scorer, by_probe in readings.items():
+        samples = samples_of(by_probe)
+        if samples:
+            sampled.append((scorer, samples))
+    if not sampled:
+        return []
+    first_scorer, first_samples = sampled[0]
+    found: list[Gap] = []
+    for scorer, samples in sampled[1:]:
+        found += gaps(scorer, [samples], first_scorer, [first_samples])
+    return found

@@ -29,19 +29,29 @@ class Labelling(Record):
 
 
 def judges_of(labels: Iterable[Labels]) -> list[str]:
-    return sorted({judge for each in labels for judge in each.judges.values()})
+    judges: set[str] = set()
+    for of_query in labels:
+        judges.update(of_query.judges.values())
+    return sorted(judges)
 
 
 def models_in(identity: Mapping[str, Any]) -> list[str]:
-    """The models and code that a system is made of, as the `judge` column would name them."""
-    nested = [name for value in identity.values() if isinstance(value, Mapping) for name in models_in(value)]
-    return [*(value for key in ("model", "code") if isinstance(value := identity.get(key), str)), *nested]
+    """Return the models and code that a system is made of, as the `judge` column would name them."""
+    names = []
+    for key in ("model", "code"):
+        name = identity.get(key)
+        if isinstance(name, str):
+            names.append(name)
+    for value in identity.values():
+        if isinstance(value, Mapping):
+            names += models_in(value)
+    return names
 
 
 def on_labels_of(
     inference: Inference, judges: Collection[str], incumbent: Iterable[str], challenger: Iterable[str]
 ) -> Inference:
-    """Names the judges, and lets neither side win on labels that its own models made."""
+    """Name the judges, and let neither side win on labels that its own models made."""
     inference = inference.model_copy(update={"judges": list(judges)})
     winner = {Verdict.ADOPT: challenger, Verdict.REJECT: incumbent}.get(inference.verdict, ())
     return withheld(inference, "own labels") if made_the_labels(winner, judges) else inference
@@ -61,33 +71,42 @@ def withheld(inference: Inference, why: str) -> Inference:
 
 
 def with_unlabelled(inference: Inference, worst: Difference, best: Difference, drift: Drift) -> Inference:
-    """`worst` and `best` hold every query: the labelled as measured, and the others at either extreme.
+    """Return the inference with the unlabelled queries in its bound. They never count towards "better".
 
-    They never count towards "better".
+    `worst` and `best` hold every query: the labelled as measured, and the others at either extreme.
     """
     update: dict[str, Any] = {"drift": drift}
     if inference.goal is Goal.NO_WORSE or not inference.queries:
         bound = Bound(worst.bound.lower, best.bound.upper)
         update |= {"safe_low": bound.low, "safe_high": bound.high, "queries_to_settle": None}
         if inference.goal is Goal.NO_WORSE:
-            risks = [
-                share * inference.challengers for share in wrong_side(bound, inference.margin, inference.goal)
-            ]
-            update |= {"verdict": rule(0, bound, inference.margin, inference.goal, risks), "withheld": None}
+            shares = wrong_side(bound, inference.margin, inference.goal)
+            risks = [share * inference.challengers for share in shares]
+            update["verdict"] = rule(0, bound, inference.margin, inference.goal, risks)
+            update["withheld"] = None
     return inference.model_copy(update=update)
 
 
 def without_labels(inference: Inference) -> Inference:
-    """What is known when no query has a label: nothing."""
-    nothing = dict.fromkeys(("queries_to_settle", "best_bet", "chance", "risk"))
-    unknown = {"safe_low": -1.0, "safe_high": 1.0, "verdict": Verdict.INCONCLUSIVE}
-    return inference.model_copy(
-        update={"queries": 0, "ties": 0, "repeats": 0, "lifts": {}, **nothing, **unknown}
-    )
+    """Return the inference for when no query has a label: inconclusive, with the widest bound."""
+    update: dict[str, Any] = {
+        "queries": 0,
+        "ties": 0,
+        "repeats": 0,
+        "lifts": {},
+        "queries_to_settle": None,
+        "best_bet": None,
+        "chance": None,
+        "risk": None,
+        "safe_low": -1.0,
+        "safe_high": 1.0,
+        "verdict": Verdict.INCONCLUSIVE,
+    }
+    return inference.model_copy(update=update)
 
 
 def audited(inference: Inference, labelling: Labelling, *, required: bool) -> Inference:
-    """What people's answers, and the holes in a pool, leave of a verdict."""
+    """Return the inference, with its verdict replaced or withheld as people's answers and unjudged passages say."""
     corrected = labelling.corrected
     if corrected and corrected.verdict is not Verdict.INCONCLUSIVE:
         # The audit covers the labelled queries only, so it cannot settle the worst case of the others.
@@ -104,6 +123,7 @@ def audited(inference: Inference, labelling: Labelling, *, required: bool) -> In
     if corrected and required:
         return withheld(inference, "not audited")
     gap = labelling.unjudged[inference.challenger] - labelling.unjudged[inference.incumbent]
-    if labelling.pooled and inference.judges and (-gap if adopts else gap) > _UNEVEN:
+    losers_extra_unjudged = -gap if adopts else gap
+    if labelling.pooled and inference.judges and losers_extra_unjudged > _UNEVEN:
         return withheld(inference, "unjudged")
     return inference

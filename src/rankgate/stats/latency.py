@@ -60,11 +60,16 @@ class Ratio(Record):
 
     @classmethod
     def of(cls, rounds: Sequence[float], most: int = MOST_ROUNDS) -> Ratio:
-        """Each of the looks that `most` rounds allow gets an equal share of the risk (Bonferroni's correction)."""
-        t = student_t(_RISK / max(2, most - MIN_ROUNDS + 1), len(rounds) - 1)
+        """Return the geometric mean of the rounds' ratios, with its interval.
+
+        Each of the looks that `most` rounds allow gets an equal share of the risk (Bonferroni's correction).
+        """
+        looks = max(2, most - MIN_ROUNDS + 1)
+        critical_value = student_t(_RISK / looks, len(rounds) - 1)
         logs = [math.log(ratio) for ratio in rounds]
         centre = fmean(logs)
-        spread = t * math.sqrt(fmean([(each - centre) ** 2 for each in logs]) / (len(logs) - 1))
+        variance = fmean([(log - centre) ** 2 for log in logs])
+        spread = critical_value * math.sqrt(variance / (len(logs) - 1))
         return cls(
             ratio=math.exp(centre),
             low=math.exp(centre - min(spread, _WIDEST)),
@@ -73,8 +78,12 @@ class Ratio(Record):
         )
 
     def within(self, limit: float) -> bool | None:
-        """None while the noise allows either answer."""
-        return True if self.high <= limit else False if self.low > limit else None
+        """Whether the ratio is within the limit. None while the noise allows either answer."""
+        if self.high <= limit:
+            return True
+        if self.low > limit:
+            return False
+        return None
 
     def inverse(self) -> Ratio:
         return Ratio(ratio=1 / self.ratio, low=1 / self.high, high=1 / self.low, rounds=self.rounds)
@@ -85,7 +94,7 @@ class Ratio(Record):
 
 @cache
 def student_t(tail: float, freedom: int) -> float:
-    """The value that Student's t exceeds with chance `tail`."""
+    """Return the value that Student's t exceeds with chance `tail`."""
     # With t = sqrt(freedom) / tan(angle), the density is a power of the angle's sine.
     angles = np.linspace(0, math.pi / 2, 20_001)
     areas = np.cumsum(np.sin((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))

@@ -57,42 +57,55 @@ class Leaderboard(Record):
 
 
 def leaderboards(entries: Sequence[LeaderboardEntry], basis: Basis) -> list[Leaderboard]:
-    """The headline datasets' first, and then one for each group."""
+    """Return the headline datasets' leaderboard, and then one for each group."""
     boards = []
-    for group in sorted({each.group for each in entries}, key=lambda name: name or ""):
-        members = [each for each in entries if each.group == group and each.queries[basis]]
-        members.sort(key=lambda each: (each.dataset, each.scorer))
-        queries = {each.dataset: each.queries[basis] for each in members}
-        rows = [
-            _standing([each for each in members if each.scorer == scorer], basis, len(queries))
-            for scorer in dict.fromkeys(each.scorer for each in members)
-        ]
-        if rows:
-            metrics = list(members[0].means[basis])
-            rows.sort(key=lambda row: -row.metrics[metrics[0]] if row.metrics else 1)
-            boards.append(Leaderboard(group=group, basis=basis, metrics=metrics, queries=queries, rows=rows))
+    groups = {entry.group for entry in entries}
+    for group in sorted(groups, key=lambda name: name or ""):
+        members = [entry for entry in entries if entry.group == group and entry.queries[basis]]
+        if members:
+            boards.append(_leaderboard(group, members, basis))
     return boards
 
 
+def _leaderboard(group: str | None, entries: Sequence[LeaderboardEntry], basis: Basis) -> Leaderboard:
+    entries = sorted(entries, key=lambda entry: (entry.dataset, entry.scorer))
+    queries = {entry.dataset: entry.queries[basis] for entry in entries}
+    by_scorer: dict[str, list[LeaderboardEntry]] = {}
+    for entry in entries:
+        by_scorer.setdefault(entry.scorer, []).append(entry)
+    rows = [_standing(of_scorer, basis, len(queries)) for of_scorer in by_scorer.values()]
+    metrics = list(entries[0].means[basis])
+    # A scorer that lacks a dataset has no mean, and goes last.
+    rows.sort(key=lambda row: -row.metrics[metrics[0]] if row.metrics else 1)
+    return Leaderboard(group=group, basis=basis, metrics=metrics, queries=queries, rows=rows)
+
+
 def _standing(entries: Sequence[LeaderboardEntry], basis: Basis, datasets: int) -> Standing:
+    """Return one scorer's row. `datasets` is how many the leaderboard has."""
+    metrics = list(entries[0].means[basis])
+
     def mean(values: Iterable[float | None]) -> float | None:
         known = [value for value in values if value is not None]
         return fmean(known) if len(known) == datasets else None
 
-    def means(weights: Sequence[int] | None) -> dict[str, float] | None:
-        found = {key: fmean([each.means[basis][key] for each in entries], weights) for key in keys}
-        return found if len(entries) == datasets else None
+    def metric_means(weights: Sequence[int] | None) -> dict[str, float] | None:
+        means = {}
+        for metric in metrics:
+            means[metric] = fmean([entry.means[basis][metric] for entry in entries], weights)
+        return means if len(entries) == datasets else None
 
-    keys = list(entries[0].means[basis])
-    tokens = {name: mean(each.tokens.get(name) for each in entries) for name in TOKENS}
+    total_tokens = {}
+    for name in TOKENS:
+        per_dataset = mean(entry.tokens.get(name) for entry in entries)
+        total_tokens[name] = round(per_dataset * datasets) if per_dataset else per_dataset
     return Standing(
         scorer=entries[0].scorer,
         reranks=entries[0].reranks,
-        metrics=means(None),
-        per_query_metrics=means([each.queries[basis] for each in entries]),
-        datasets={each.dataset: each.means[basis][keys[0]] for each in entries},
-        median_ms=mean(each.median_ms for each in entries),
-        cost_per_1000=mean(each.cost_per_1000 for each in entries),
-        auroc=mean(each.auroc for each in entries),
-        **{name: each and round(each * datasets) for name, each in tokens.items()},
+        metrics=metric_means(None),
+        per_query_metrics=metric_means([entry.queries[basis] for entry in entries]),
+        datasets={entry.dataset: entry.means[basis][metrics[0]] for entry in entries},
+        median_ms=mean(entry.median_ms for entry in entries),
+        cost_per_1000=mean(entry.cost_per_1000 for entry in entries),
+        auroc=mean(entry.auroc for entry in entries),
+        **total_tokens,
     )

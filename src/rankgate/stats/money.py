@@ -6,6 +6,6 @@ import math
 
 
 def dollars(amount: float) -> str:
-    """Four decimals, or as many as it takes to show two digits of a small amount."""
+    """Return the amount with four decimals, or as many as it takes to show two digits of a small one."""
     decimals = max(4, 1 - math.floor(math.log10(amount))) if amount > 0 else 4
     return f"${amount:.{decimals}f}"

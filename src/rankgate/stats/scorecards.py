@@ -48,19 +48,18 @@ class Scorecard:
         return Comparison(other.evaluation, self.evaluation)
 
     def as_json(self, answerable: Sequence[str] | None) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "metrics": self.evaluation.means(),
-            **({} if answerable is None else {"answerable_metrics": self.evaluation.means(answerable)}),
-            "tie_ranges": {metric.key: list(ends) for metric, ends in self.tie_ranges.items()},
-            "all_tied": self.all_tied,
-            "missing_queries": list(self.evaluation.missing),
-            "unjudged_queries": self.unjudged,
-        }
+        fields: dict[str, Any] = {"name": self.name, "metrics": self.evaluation.means()}
+        if answerable is not None:
+            fields["answerable_metrics"] = self.evaluation.means(answerable)
+        fields["tie_ranges"] = {metric.key: list(ends) for metric, ends in self.tie_ranges.items()}
+        fields["all_tied"] = self.all_tied
+        fields["missing_queries"] = list(self.evaluation.missing)
+        fields["unjudged_queries"] = self.unjudged
+        return fields
 
 
 def floor_and_ceiling(candidates: Candidates, metrics: Sequence[Metric]) -> tuple[Scorecard, Scorecard]:
-    best = {name: ceiling(each.ids, each.query.labels) for name, each in candidates.lists.items()}
+    best = {name: ceiling(listed.ids, listed.query.labels) for name, listed in candidates.lists.items()}
     return (
         Scorecard.of("first stage (floor)", candidates.floor, candidates.labels, metrics),
         Scorecard.of("best order (ceiling)", best, candidates.labels, metrics),

@@ -39,7 +39,7 @@ class Difference:
 
     @property
     def queries(self) -> int:
-        return len(self._distinct)
+        return len(self._query_means)
 
     @property
     def delta(self) -> float:
@@ -47,12 +47,12 @@ class Difference:
 
     @property
     def per_query_delta(self) -> float:
-        return float(self._distinct.mean())
+        return float(self._query_means.mean())
 
     @property
     def record(self) -> tuple[int, int, int]:
         """Wins, losses and ties."""
-        return wins_losses_ties(self._distinct)
+        return wins_losses_ties(self._query_means)
 
     @property
     def repeats(self) -> int:
@@ -80,35 +80,41 @@ class Difference:
     def bound(self) -> Bound:
         groups = []
         for stratum in self._strata:
+            # Each distinct row is a value and a weight.
             distinct, counts = np.unique(np.column_stack(stratum), axis=0, return_counts=True)
             groups.append(Group(distinct[:, 0], counts.astype(float), distinct[:, 1]))
         return Bound.draw(groups, DRAWS)
 
     def bound_with(self, queries: float) -> Bound:
-        """Roughly the bound that `queries` queries like these would give."""
+        """Return roughly the bound that `queries` queries like these would give."""
         groups = []
         for values, weights in self._strata:
             parts = np.array_split(np.arange(len(values)), min(len(values), 100))
-            rows = [(np.average(values[p], weights=weights[p]), len(p), weights[p].mean()) for p in parts]
-            means, sizes, heavy = np.array(rows).T
-            groups.append(Group(means, sizes * queries / self.queries, heavy))
+            rows = []
+            for part in parts:
+                mean = np.average(values[part], weights=weights[part])
+                rows.append((mean, len(part), weights[part].mean()))
+            means, sizes, mean_weights = np.array(rows).T
+            groups.append(Group(means, sizes * queries / self.queries, mean_weights))
         return Bound.draw(groups, DRAWS // 5)
 
     @cached_property
-    def _owners(self) -> NDArray[np.intp]:
+    def _query_numbers(self) -> NDArray[np.intp]:
         """For each value, the number of its query."""
         if self.keys is None:
             return np.arange(sum(map(len, self.datasets)))
         numbers: dict[Hashable, int] = {}
-        return np.array(
-            [numbers.setdefault(key, len(numbers)) for keys in self.keys for key in keys], np.intp
-        )
+        query_numbers = []
+        for keys in self.keys:
+            for key in keys:
+                query_numbers.append(numbers.setdefault(key, len(numbers)))
+        return np.array(query_numbers, np.intp)
 
     @cached_property
-    def _distinct(self) -> Values:
+    def _query_means(self) -> Values:
         """Each query's mean over the datasets that have it."""
-        sums = np.bincount(self._owners, np.concatenate(self.datasets))
-        return np.asarray(sums / np.bincount(self._owners), float)
+        sums = np.bincount(self._query_numbers, np.concatenate(self.datasets))
+        return np.asarray(sums / np.bincount(self._query_numbers), float)
 
     @cached_property
     def _strata(self) -> list[tuple[Values, Values]]:
@@ -121,9 +127,10 @@ class Difference:
         sizes = [len(values) for values in self.datasets]
         shares = np.repeat(1 / np.array(sizes), sizes)
         centred = np.concatenate([values - values.mean() + self.delta for values in self.datasets])
-        weights = np.bincount(self._owners, shares)
-        values = (np.bincount(self._owners, shares * centred) / weights).round(12)
-        heaviest = max(each.mean() for each in np.split(weights[self._owners], np.cumsum(sizes)[:-1]))
+        weights = np.bincount(self._query_numbers, shares)
+        values = (np.bincount(self._query_numbers, shares * centred) / weights).round(12)
+        weights_by_dataset = np.split(weights[self._query_numbers], np.cumsum(sizes)[:-1])
+        heaviest = max(of_dataset.mean() for of_dataset in weights_by_dataset)
         weights = (weights / heaviest).round(12)
         order = np.lexsort((values, weights))
         return [(values[order], weights[order])]
@@ -144,16 +151,18 @@ class Bound:
     def draw(cls, groups: Sequence[Group], draws: int) -> Bound:
         rng = np.random.default_rng(0)
         smallest = int(np.argmin([group.counts.sum() for group in groups]))
-        centre, pull = np.zeros(draws), np.zeros(draws)
+        centre = np.zeros(draws)
+        pull = np.zeros(draws)  # How far the imaginary query moves the mean, either way.
         for index, group in enumerate(groups):
             sums = _weighted_sums(rng, group, draws)
             imaginary = rng.standard_exponential(draws) if index == smallest else 0.0
-            centre += sums[:, 0] / (sums[:, 1] + imaginary)
-            pull += imaginary / (sums[:, 1] + imaginary)
+            total_weight = sums[:, 1] + imaginary
+            centre += sums[:, 0] / total_weight
+            pull += imaginary / total_weight
         return cls((centre - pull) / len(groups), (centre + pull) / len(groups))
 
     def bet(self, sign: int) -> tuple[float, float]:
-        """The chance that the true difference has this sign, and the mean loss from acting as if it had.
+        """Return the chance that the true difference has this sign, and the mean loss from acting as if it had.
 
         The imaginary query is taken to be as likely to win as to lose.
         """
@@ -171,25 +180,33 @@ class Bound:
 
 def holm(shares: Sequence[float]) -> list[float]:
     """Holm's correction: the more challengers are tried, the clearer each one's evidence must be."""
-    adjusted, largest = [0.0] * len(shares), 0.0
+    adjusted = [0.0] * len(shares)
+    largest = 0.0
     for step, index in enumerate(np.argsort(shares, kind="stable")):
-        adjusted[index] = largest = min(1.0, max(largest, (len(shares) - step) * shares[index]))
+        scaled = (len(shares) - step) * shares[index]
+        largest = min(1.0, max(largest, scaled))
+        adjusted[index] = largest
     return adjusted
 
 
 def _weighted_sums(rng: np.random.Generator, group: Group, draws: int) -> Values:
-    """For each draw of flat Dirichlet weights, before normalising: the weighted sum, and the total weight.
+    """Return, for each draw of flat Dirichlet weights, before normalising: the weighted sum, and the total weight.
 
     Each query's weight is exponential, so n queries with one value share a single Gamma(n) weight.
     """
-    counts, columns = group.counts, np.column_stack([group.values * group.weights, group.weights])
+    counts = group.counts
+    columns = np.column_stack([group.values * group.weights, group.weights])
     few = (counts <= _GAMMA_COSTS) & (counts % 1 == 0)
     alone = np.repeat(columns[few], counts[few].astype(int), axis=0).astype(np.float32)
-    shared, shapes, sums = columns[~few], counts[~few], np.zeros((draws, 2))
+    shared = columns[~few]
+    shapes = counts[~few]
+    sums = np.zeros((draws, 2))
     for rows in _blocks(draws, len(alone) + len(shared)):
         size = rows.stop - rows.start
         # -log(u) is exponential; with u from raw bits, it is several times faster than the generator's own.
-        bits = rng.bit_generator.random_raw(size * len(alone) // 2 + 1).view(np.uint32)[: size * len(alone)]
+        needed = size * len(alone)
+        bits = rng.bit_generator.random_raw(needed // 2 + 1).view(np.uint32)[:needed]
+        # The top 23 bits, plus a half, give a float32 strictly between 0 and 1.
         uniform = (bits >> 9).view(np.int32).astype(np.float32)
         uniform += 0.5
         uniform *= 2.0**-23
@@ -199,5 +216,7 @@ def _weighted_sums(rng: np.random.Generator, group: Group, draws: int) -> Values
 
 
 def _blocks(draws: int, width: int) -> Iterator[slice]:
+    """Yield slices of the draws, each needing about `_BLOCK` random numbers at `width` to a draw."""
     step = max(1, _BLOCK // width)
-    return (slice(start, min(start + step, draws)) for start in range(0, draws, step))
+    for start in range(0, draws, step):
+        yield slice(start, min(start + step, draws))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import ge
 from typing import Any
 
 
@@ -26,14 +25,24 @@ class Point:
 
     @property
     def expense(self) -> tuple[float, float]:
-        return self.cost_per_1000 or 0.0, self.characters if self.ms is None else self.ms
+        """Money, and then time."""
+        time = self.characters if self.ms is None else self.ms
+        return self.cost_per_1000 or 0.0, time
 
 
 def mark_unbeaten(points: Sequence[Point]) -> None:
-    """A point is beaten by one that is at least as good, as cheap and as fast, and not just the same."""
-    merits = [(point.quality, *(-amount for amount in point.expense)) for point in points]
-    for point, own in zip(points, merits, strict=True):
-        point.unbeaten = not any(other != own and all(map(ge, other, own)) for other in merits)
+    """Set `unbeaten` on the points of the Pareto front."""
+    for point in points:
+        point.unbeaten = not any(_beats(other, point) for other in points)
+
+
+def _beats(one: Point, other: Point) -> bool:
+    """Whether `one` is at least as good, as cheap and as fast as `other`, and not just the same."""
+    if one.quality == other.quality and one.expense == other.expense:
+        return False
+    cost, time = one.expense
+    other_cost, other_time = other.expense
+    return one.quality >= other.quality and cost <= other_cost and time <= other_time
 
 
 def cheapest(points: Sequence[Point]) -> Point:

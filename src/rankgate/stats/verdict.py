@@ -78,16 +78,20 @@ def compare(
     lifts: Mapping[str, float] | None = None,
     basis: str = "all",
 ) -> list[Inference]:
-    """The verdict on quality alone, for each challenger."""
+    """Return the verdict on quality alone, for each challenger."""
     with ThreadPoolExecutor(1) as thread:  # NumPy draws the interval and the bound side by side.
         thread.map(attrgetter("interval"), [difference for _, difference in challengers])
         shares = [wrong_side(difference.bound, margin, goal) for _, difference in challengers]
-    adjusted = zip(holm([each[0] for each in shares]), holm([each[1] for each in shares]), strict=True)
+    adopt_risks = holm([against_adopt for against_adopt, _ in shares])
+    reject_risks = holm([against_reject for _, against_reject in shares])
     comparisons = []
-    for (name, difference), risks in zip(challengers, adjusted, strict=True):
+    for index, (name, difference) in enumerate(challengers):
+        risks = (adopt_risks[index], reject_risks[index])
         verdict = rule(difference.delta, difference.bound, margin, goal, risks)
         wins, losses, ties = difference.record
-        unsettled = verdict is Verdict.INCONCLUSIVE
+        queries_to_settle = None
+        if verdict is Verdict.INCONCLUSIVE:
+            queries_to_settle = _queries_to_settle(difference, margin, goal, len(challengers))
         leads = difference.delta > 1e-12
         chance, risk = difference.bound.bet(1 if leads else -1)
         comparisons.append(
@@ -109,14 +113,12 @@ def compare(
                 safe_high=difference.bound.high,
                 verdict=verdict,
                 challengers=len(challengers),
-                queries_to_settle=_to_settle(difference, margin, goal, len(challengers))
-                if unsettled
-                else None,
+                queries_to_settle=queries_to_settle,
                 best_bet=name if leads else incumbent,
                 chance=chance,
                 risk=risk,
                 repeats=difference.repeats,
-                lifts={each: lift for each, lift in (lifts or {}).items() if each in (incumbent, name)},
+                lifts={system: lift for system, lift in (lifts or {}).items() if system in (incumbent, name)},
                 basis=basis,
             )
         )
@@ -124,39 +126,46 @@ def compare(
 
 
 def rule(delta: float, bound: Bound, margin: float, goal: Goal, risks: Sequence[float] = (0, 0)) -> Verdict:
-    """`risks` are the corrected shares of draws against an adopt, and against a reject."""
+    """Return the verdict. `risks` are the corrected shares of draws against an adopt, and against a reject."""
     must_clear, must_reach = bars(margin, goal)
-    if bound.high < must_reach and risks[1] <= _RISK:
+    adopt_risk, reject_risk = risks
+    if bound.high < must_reach and reject_risk <= _RISK:
         return Verdict.REJECT
     large_enough = goal is Goal.NO_WORSE or delta >= margin - 1e-12
-    if large_enough and bound.low > must_clear and risks[0] <= _RISK:
+    if large_enough and bound.low > must_clear and adopt_risk <= _RISK:
         return Verdict.ADOPT
     return Verdict.INCONCLUSIVE
 
 
 def bars(margin: float, goal: Goal) -> tuple[float, float]:
-    """What `safe_low` must clear for an adopt, and what `safe_high` must reach to escape a reject."""
+    """Return what `safe_low` must clear for an adopt, and what `safe_high` must reach to escape a reject."""
     return (0.0, margin) if goal is Goal.BETTER else (-margin, -margin)
 
 
 def wrong_side(bound: Bound, margin: float, goal: Goal) -> tuple[float, float]:
+    """Return the shares of the bound's draws that speak against an adopt, and against a reject."""
     must_clear, must_reach = bars(margin, goal)
     return float((bound.lower <= must_clear).mean()), float((bound.upper >= must_reach).mean())
 
 
-def _to_settle(difference: Difference, margin: float, goal: Goal, challengers: int) -> int | None:
-    """About how many queries would give a verdict, if the new ones looked like these."""
+def _queries_to_settle(difference: Difference, margin: float, goal: Goal, challengers: int) -> int | None:
+    """Return about how many queries would give a verdict, if the new ones looked like these."""
 
     def settles(queries: float) -> bool:
         bound = difference.bound_with(queries)
         risks = [share * challengers for share in wrong_side(bound, margin, goal)]
         return rule(difference.delta, bound, margin, goal, risks) is not Verdict.INCONCLUSIVE
 
-    few, enough = float(difference.queries), float(MOST_QUERIES)
+    few = float(difference.queries)
+    enough = float(MOST_QUERIES)
     if few >= enough or not settles(enough):
         return None
     while enough / few > 1.05:
         middle = math.sqrt(few * enough)
-        few, enough = (few, middle) if settles(middle) else (middle, enough)
+        if settles(middle):
+            enough = middle
+        else:
+            few = middle
+    # Round up to two significant digits.
     step = 10 ** max(0, len(str(int(enough))) - 2)
     return int(math.ceil(enough / step) * step)
