@@ -17,7 +17,7 @@ from rankgate.data.judgments import read_judgments
 from rankgate.data.quote_finder import QuoteFinder, readings
 from rankgate.data.strings import fold
 from rankgate.files import digest
-from rankgate.labelling.judge_labels import FruitlessCalls, require_answers
+from rankgate.labelling.judge_labels import FruitlessCalls, quotes_in, require_answers
 from rankgate.progress import Progress
 from rankgate.systems.judges.annotator import Annotator, object_in
 from rankgate.words import count
@@ -37,7 +37,9 @@ _RULES = (
 )
 _TRIES = 4
 """Passages tried for each question wanted."""
-_TOKENS, _ENOUGH_LETTERS, _SHORTEST_QUOTE = 200, 150, 10
+_REPLY_TOKENS = 200
+_ENOUGH_LETTERS = 150
+_SHORTEST_QUOTE = 10
 _OF_THE_PASSAGE = re.compile(
     r"\b(the|this) (given |above )?(passage|excerpt|text above)\b|\bthis (text|document|section)\b"
 )
@@ -55,20 +57,24 @@ class Drafted:
 def draft(
     corpus: Corpus, wanted: int, annotator: Annotator, journal: Journal, cache: Cache, progress: Progress
 ) -> Drafted:
-    """Adds questions until the file has `wanted`."""
+    """Add questions until the file has `wanted`."""
     annotator.require_writing()
-    written, attempts, turn = (
-        read_judgments(journal.path),
-        FruitlessCalls(cache, journal.path, annotator),
-        Lock(),
-    )
-    result, finder = Drafted(journal.path, wanted, len(written)), QuoteFinder(corpus.passages)
-    quotes = [label.quote for labels in written.values() for label in labels if label.quote]
-    used = attempts.made | {doc for quote in quotes for doc in finder.passages_with(quote)}
-    plan = [each for each in spread(corpus) if each[0] not in used]
-    plan = plan[: max(0, _TRIES * wanted - len(written) - len(attempts.made))]
-    if (missing := wanted - result.questions) > 0:
-        cost = annotator.forecast([corpus.passages[doc] for doc, _ in plan[:missing]], _TOKENS // 2)
+    written = read_judgments(journal.path)
+    fruitless = FruitlessCalls(cache, journal.path, annotator)
+    lock = Lock()
+    result = Drafted(journal.path, wanted, len(written))
+
+    finder = QuoteFinder(corpus.passages)
+    used = set(fruitless.made)
+    for quote in quotes_in(written):
+        used.update(finder.passages_with(quote))
+    plan = [(doc, kind) for doc, kind in spread(corpus) if doc not in used]
+    tries_left = max(0, _TRIES * wanted - len(written) - len(fruitless.made))
+    plan = plan[:tries_left]
+
+    missing = wanted - result.questions
+    if missing > 0:
+        cost = annotator.forecast([corpus.passages[doc] for doc, _ in plan[:missing]], _REPLY_TOKENS // 2)
         progress.say(
             f"{annotator.name} will draft {count(missing, 'question')}, and more if some are dropped.{cost}"
         )
@@ -76,19 +82,29 @@ def draft(
     def write(task: tuple[str, str]) -> None:
         doc, kind = task
         (text,) = annotator.judge.cut([corpus.passages[doc]])
-        reply = annotator.write(_RULES, f"Passage: {text}\n\nWrite {KINDS[kind]}.", _TOKENS, '{"question": "')
-        question, quote = (object_in(reply).get(key) for key in ("question", "quote"))
-        question, quote = (
-            " ".join(each.split()) if isinstance(each, str) else "" for each in (question, quote)
+        reply = annotator.write(
+            _RULES, f"Passage: {text}\n\nWrite {KINDS[kind]}.", _REPLY_TOKENS, '{"question": "'
         )
-        with turn:
-            if fault := "a repeat" if fold(question) in written else fault_in(question, quote, text):
+        drafted = object_in(reply)
+        question = _one_line(drafted.get("question"))
+        quote = _one_line(drafted.get("quote"))
+        with lock:
+            fault = "a repeat" if fold(question) in written else fault_in(question, quote, text)
+            if fault:
                 result.dropped[fault] += 1
-                attempts.add(doc)
+                fruitless.add(doc)
                 return
+            row = {
+                "query": question,
+                "expected": [quote],
+                "grade": 3,
+                "judge": annotator.name,
+                "dimensions": {"kind": kind},
+            }
             source = corpus.metadata.get(doc, {}).get("source")
-            row = {"query": question, "expected": [quote], "grade": 3, "judge": annotator.name}
-            journal.add(row | {"dimensions": {"kind": kind}} | ({"document": source} if source else {}))
+            if source:
+                row["document"] = source
+            journal.add(row)
             written[fold(question)] = []
             result.questions += 1
             advance(1)
@@ -97,8 +113,13 @@ def draft(
     with progress.task(f"drafting with {annotator.name}", max(missing, 0), "questions") as advance:
         while tasks := list(islice(waiting, max(0, wanted - result.questions))):
             require_answers(annotator, annotator.each(write, tasks))
-    attempts.end()
+    fruitless.end()
     return result
+
+
+def _one_line(value: object) -> str:
+    """Return a field of the model's reply on one line, or "" if it is not text."""
+    return " ".join(value.split()) if isinstance(value, str) else ""
 
 
 def spread(corpus: Corpus) -> list[tuple[str, str]]:
@@ -111,26 +132,50 @@ def spread(corpus: Corpus) -> list[tuple[str, str]]:
         text = fold(corpus.passages[doc])
         return sum(map(str.isalpha, text)) < max(_ENOUGH_LETTERS, 0.6 * len(text))
 
-    turns = zip_longest(*(sorted(docs, key=is_thin) for docs in files.values()))
-    docs = sorted(
-        (doc for turn in turns for doc in turn if doc and corpus.passages[doc].strip()), key=is_thin
-    )
-    # The kinds shift by one after each round of them, or five files would each get one kind only.
-    return [(doc, list(KINDS)[(n + n // len(KINDS)) % len(KINDS)]) for n, doc in enumerate(docs)]
+    docs_by_file = [sorted(of_file, key=is_thin) for of_file in files.values()]
+    docs: list[str] = []
+    for turn in zip_longest(*docs_by_file):
+        docs += [doc for doc in turn if doc and corpus.passages[doc].strip()]
+    docs.sort(key=is_thin)
+
+    kinds = list(KINDS)
+    plan = []
+    for position, doc in enumerate(docs):
+        # The kinds shift by one after each round of them, or five files would each get one kind only.
+        shift = position // len(kinds)
+        plan.append((doc, kinds[(position + shift) % len(kinds)]))
+    return plan
 
 
 def fault_in(question: str, quote: str, passage: str) -> str:
-    """Why a draft is of no use, if it is not."""
+    """Return why a draft is of no use, or "" if it is good."""
     if not question or len(quote) < _SHORTEST_QUOTE:
         return "no question and quote"
-    if not any(own in text for own in readings(quote) for text in readings(passage)) or not QuoteFinder(
-        {"": passage}
-    ).passages_with(quote):
+    if not _is_in_passage(quote, passage):
         return "a quote that is not in the passage"
     if _OF_THE_PASSAGE.search(fold(question)):
         return "a question about the passage itself"
-    # A Chinese or Japanese character counts as a word.
-    asked, text = (re.findall(r"[\u2e80-\u9fff]|\w+", fold(each)) for each in (question, passage))
-    runs = SequenceMatcher(None, asked, text, autojunk=False).get_matching_blocks()
+    if _is_mostly_copied(question, passage):
+        return "a copy of the passage"
+    return ""
+
+
+def _is_in_passage(quote: str, passage: str) -> bool:
+    """Whether the passage holds the quote, and a label with that quote would match it."""
+    for own in readings(quote):
+        if any(own in text for text in readings(passage)):
+            return bool(QuoteFinder({"": passage}).passages_with(quote))
+    return False
+
+
+def _is_mostly_copied(question: str, passage: str) -> bool:
+    """Whether 60% of the question comes from the passage, in runs of three words or more."""
+    asked = _words(question)
+    runs = SequenceMatcher(None, asked, _words(passage), autojunk=False).get_matching_blocks()
     copied = sum(run.size for run in runs if run.size >= 3)
-    return "a copy of the passage" if copied >= 0.6 * len(asked) else ""
+    return copied >= 0.6 * len(asked)
+
+
+def _words(text: str) -> list[str]:
+    # A Chinese or Japanese character counts as a word.
+    return re.findall(r"[\u2e80-\u9fff]|\w+", fold(text))

@@ -62,30 +62,41 @@ class FruitlessCalls:
 
 
 def pooled(outputs: Iterable[Output], depth: int) -> list[Pair]:
-    """Each system's top passages, once each, in an order that does not tell who ranked them."""
-    pairs = {
-        p.id: p for each in outputs for name in each.candidates.lists for p in top_pairs(each, name, depth)
-    }
+    """Return each system's top passages, once each, in an order that does not tell who ranked them."""
+    pairs = {}
+    for output in outputs:
+        for name in output.candidates.lists:
+            for pair in top_pairs(output, name, depth):
+                pairs[pair.id] = pair
     return sorted(pairs.values(), key=lambda pair: (pair.query.id, pair.id))
 
 
 def outputs_of(suite: Suite, subject: Subject) -> list[Output]:
-    """For the labelled queries, and for the others."""
+    """Return the subject's output for the labelled queries, and for the unlabelled ones, where there are any."""
     require_text(suite, subject.scorer)
-    labelled = [suite.runs.output(subject)] if suite.lists.of(subject.source).lists else []
-    return [*labelled, *filter(None, [suite.runs.unlabelled(subject)])]
+    outputs = []
+    if suite.lists.of(subject.source).lists:
+        outputs.append(suite.runs.output(subject))
+    unlabelled = suite.runs.unlabelled(subject)
+    if unlabelled:
+        outputs.append(unlabelled)
+    return outputs
 
 
 def outputs_on(
     candidates: Candidates, systems: Sequence[System], cache: Cache, progress: Progress
 ) -> list[Output]:
-    """The same outside a suite."""
+    """Return each system's outputs for the labelled and unlabelled queries, outside a suite."""
 
     def score(scorer: LiveSystem, requests: list[Request]) -> list[ScoreResult]:
         return Runner(scorer, cache, progress).score(requests)
 
-    parts = [each for each in (candidates, candidates.unlabelled) if each and each.lists]
-    return [system.rank_lists(each, score) for system in systems for each in parts]
+    parts = [part for part in (candidates, candidates.unlabelled) if part and part.lists]
+    outputs = []
+    for system in systems:
+        for part in parts:
+            outputs.append(system.rank_lists(part, score))
+    return outputs
 
 
 def require_text(suite: Suite, name: str) -> None:
@@ -100,20 +111,28 @@ def journal_of(suite: Suite, source: Source) -> Journal:
 
 
 def label_suite(suite: Suite, more: Sequence[str], annotator: Annotator, depth: int) -> Iterator[Labelled]:
-    """Pools the gated systems, the profiles' defaults and `more`, and the first stage, which lifts are over."""
+    """Grade each dataset's pool in turn. `more` names systems to pool beside the suite's own."""
     journals = {source.dataset: journal_of(suite, source) for source in suite.plan.sources}
+    subjects = _subjects_to_pool(suite, more)
+    for dataset, journal in journals.items():
+        outputs = []
+        for subject in subjects:
+            if subject.source.dataset == dataset:
+                outputs += outputs_of(suite, subject)
+        yield judge_pairs(pooled(outputs, depth), annotator, journal, suite.cache, suite.progress)
+
+
+def _subjects_to_pool(suite: Suite, more: Sequence[str]) -> list[Subject]:
+    """Return the gated systems, the first stage (which lifts are over), `more`, and the profiles' defaults."""
+    sources = suite.plan.sources
     subjects = list(suite.plan.subjects)
-    subjects += [
-        Subject(FIRST_STAGE, source) for source in suite.plan.sources if suite.lists.has_stage(source)
-    ]
-    subjects += [Subject(name, source) for name in more for source in suite.plan.sources]
+    subjects += [Subject(FIRST_STAGE, source) for source in sources if suite.lists.has_stage(source)]
+    for name in more:
+        subjects += [Subject(name, source) for source in sources]
     for name, profile in suite.settings.profiles.items():
         default = defaults.configured(suite, name).name
         subjects += [Subject(default, source) for source in suite.plan.scope(profile)]
-    for dataset, journal in journals.items():
-        chosen = (each for each in dict.fromkeys(subjects) if each.source.dataset == dataset)
-        pairs = pooled((output for each in chosen for output in outputs_of(suite, each)), depth)
-        yield judge_pairs(pairs, annotator, journal, suite.cache, suite.progress)
+    return list(dict.fromkeys(subjects))
 
 
 def label_into(
@@ -124,30 +143,39 @@ def label_into(
     cache: Cache,
     progress: Progress,
 ) -> Labelled:
-    """The file becomes a dataset of its own: it gets the queries and the labels that they had, too."""
+    """Grade a pool into a file, which becomes a dataset: it also gets the queries and the labels that they had."""
     written = read_judgments(journal.path)
-    lists = {name: output.candidates for output in outputs for name in output.candidates.lists}
-    journal.add(*(row for name, each in lists.items() for row in _missing_rows(each, name, written)))
+    candidates_by_query = {}
+    for output in outputs:
+        for name in output.candidates.lists:
+            candidates_by_query[name] = output.candidates
+    rows: list[dict[str, Any]] = []
+    for name, candidates in candidates_by_query.items():
+        rows += _missing_rows(candidates, name, written)
+    journal.add(*rows)
 
-    def under_written(output: Output) -> Output:
-        candidates = output.candidates
-        passages = Passages(candidates.passages, candidates.metadata)
-        passages.finder.expect(
-            {label.quote for labels in written.values() for label in labels if label.quote}
-        )
-        lists = {
-            name: replace(
-                each,
-                query=with_added_labels(
-                    each.query, written.get(normalized_question(each.query.text), []), passages
-                ),
-            )
-            for name, each in candidates.lists.items()
-        }
-        return replace(output, candidates=replace(candidates, lists=lists))
+    relabelled = [_with_written_labels(output, written) for output in outputs]
+    return judge_pairs(pooled(relabelled, depth), annotator, journal, cache, progress, with_ids=True)
 
-    pairs = pooled(map(under_written, outputs), depth)
-    return judge_pairs(pairs, annotator, journal, cache, progress, with_ids=True)
+
+def quotes_in(written: dict[str, Any]) -> list[str]:
+    """Return the quotes of all the labels that `read_judgments` found."""
+    quotes = []
+    for labels in written.values():
+        quotes += [label.quote for label in labels if label.quote]
+    return quotes
+
+
+def _with_written_labels(output: Output, written: dict[str, Any]) -> Output:
+    """Return the output with the file's labels added to its queries."""
+    candidates = output.candidates
+    passages = Passages(candidates.passages, candidates.metadata)
+    passages.finder.expect(set(quotes_in(written)))
+    lists = {}
+    for name, listed in candidates.lists.items():
+        added = written.get(normalized_question(listed.query.text), [])
+        lists[name] = replace(listed, query=with_added_labels(listed.query, added, passages))
+    return replace(output, candidates=replace(candidates, lists=lists))
 
 
 def judge_pairs(
@@ -159,39 +187,44 @@ def judge_pairs(
     *,
     with_ids: bool = False,
 ) -> Labelled:
-    attempts, turn = FruitlessCalls(cache, journal.path, annotator), Lock()
+    """Have the judge grade the pairs that have no label, and write each grade to the journal."""
+    fruitless = FruitlessCalls(cache, journal.path, annotator)
+    lock = Lock()
     unjudged = [pair for pair in pairs if not pair.is_judged]
-    waiting = [pair for pair in unjudged if pair.id not in attempts.made]
-    result = Labelled(journal.path, len(pairs) - len(unjudged), Counter({None: len(unjudged) - len(waiting)}))
+    waiting = [pair for pair in unjudged if pair.id not in fruitless.made]
+    fruitless_before = len(unjudged) - len(waiting)
+    result = Labelled(journal.path, len(pairs) - len(unjudged), Counter({None: fruitless_before}))
     if not waiting:
-        attempts.end()
+        fruitless.end()
         return result
     cost = annotator.forecast([pair.query.text + pair.text for pair in waiting])
     progress.say(f"{annotator.name} will grade {count(len(waiting), 'pair')}.{cost}")
-    calls = [
-        list(each) for _, each in groupby(waiting, lambda p: p.query.id if annotator.takes_lists else p.id)
-    ]
+    batches = groupby(waiting, lambda pair: pair.query.id if annotator.takes_lists else pair.id)
+    calls = [list(batch) for _, batch in batches]
 
     def is_hopeless() -> bool:
-        return result.grades.total() == result.grades[None] >= min(_UNREADABLE, len(pairs))
+        unreadable = result.grades[None]
+        return unreadable == result.grades.total() and unreadable >= min(_UNREADABLE, len(pairs))
 
-    def grade(call: list[Pair]) -> None:
+    def grade_call(call: list[Pair]) -> None:
         if is_hopeless():
             return
         query = call[0].query
         grades = annotator.grade(Request(query.text, [pair.text for pair in call], query.id))
         graded = list(zip(call, grades, strict=True))
         named = {"id": query.id} if with_ids else {}
-        journal.add(*(named | pair.row(each, annotator.name) for pair, each in graded if each is not None))
-        for pair in (pair for pair, each in graded if each is None):
-            attempts.add(pair.id)
-        with turn:
+        rows = [named | pair.row(grade, annotator.name) for pair, grade in graded if grade is not None]
+        journal.add(*rows)
+        for pair, grade in graded:
+            if grade is None:
+                fruitless.add(pair.id)
+        with lock:
             result.grades.update(grades)
             advance(len(call))
 
     with progress.task(f"grading with {annotator.name}", len(waiting), "pairs") as advance:
-        require_answers(annotator, annotator.each(grade, calls))
-    attempts.end()
+        require_answers(annotator, annotator.each(grade_call, calls))
+    fruitless.end()
     if is_hopeless() and not result.had_labels:
         cause = (
             f"none of {count(result.grades[None], 'answer')} from {annotator.name} was a grade from 0 to 3"
@@ -209,20 +242,38 @@ def require_answers(annotator: Annotator, failed: Sequence[QueryFailedError]) ->
 
 
 def _missing_rows(candidates: Candidates, name: str, written: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the rows that the file lacks for one query: the query itself, and then its labels."""
     query: Query = candidates.lists[name].query
     about: dict[str, Any] = {"id": name, "query": query.text}
-    if (known := written.get(normalized_question(query.text))) is None:
-        more: dict[str, Any] = {
-            "dimensions": dict(each.split("=", 1) for each in query.slices),
-            "match": "all" * query.labels.match_all,
-            "candidates": query.pool
-            and [{"id": doc, "text": candidates.passages[doc]} for doc in candidates.lists[name].ids],
-        }
-        yield about | {key: value for key, value in more.items() if value}
-    have = {each.key if each.quote else each.documents for each in known or ()}
+    known = written.get(normalized_question(query.text))
+    if known is None:
+        yield about | _query_fields(candidates, name)
+
+    in_file = {label.key if label.quote else label.documents for label in known or ()}
     for label in stated_labels(query):
-        if (label.key if label.quote else label.documents) not in have:
-            row = {"expected": [label.quote] if label.quote else None, "document": list(label.documents)}
-            row = {key: value for key, value in row.items() if value}
-            for judge, grade in filter(None, [label.overrides, (label.judge, label.grade)]):
-                yield about | row | {"grade": grade, "judge": judge}
+        identity = label.key if label.quote else label.documents
+        if identity in in_file:
+            continue
+        row = dict(about)
+        if label.quote:
+            row["expected"] = [label.quote]
+        if label.documents:
+            row["document"] = list(label.documents)
+        if label.overrides:
+            judge, grade = label.overrides
+            yield row | {"grade": grade, "judge": judge}
+        yield row | {"grade": label.grade, "judge": label.judge}
+
+
+def _query_fields(candidates: Candidates, name: str) -> dict[str, Any]:
+    """Return those of a query's optional fields that it has."""
+    listed = candidates.lists[name]
+    query = listed.query
+    fields: dict[str, Any] = {}
+    if query.slices:
+        fields["dimensions"] = dict(slice_name.split("=", 1) for slice_name in query.slices)
+    if query.labels.match_all:
+        fields["match"] = "all"
+    if query.pool and listed.ids:
+        fields["candidates"] = [{"id": doc, "text": candidates.passages[doc]} for doc in listed.ids]
+    return fields

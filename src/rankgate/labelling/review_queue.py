@@ -39,14 +39,16 @@ class Queue:
     _history: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.answered = {
-            n: grade for n, item in self.items.items() if (grade := item.pair.by_person) is not None
-        }
+        self.answered = {}
+        for name, item in self.items.items():
+            grade = item.pair.by_person
+            if grade is not None:
+                self.answered[name] = grade
 
     def waiting(self) -> Iterator[Pair]:
-        return (
-            item.pair for n, item in self.items.items() if n not in self.answered and n not in self._skipped
-        )
+        for name, item in self.items.items():
+            if name not in self.answered and name not in self._skipped:
+                yield item.pair
 
     @property
     def can_undo(self) -> bool:
@@ -64,74 +66,95 @@ class Queue:
         self._history.append(name)
 
     def undo(self) -> None:
-        if self._history:
-            if (name := self._history[-1]) in self.answered:
-                self.items[name].journal.replace(lambda row: _answer_to(row) == name)
-                del self.answered[name]
-            self._skipped.discard(self._history.pop())
+        if not self._history:
+            return
+        name = self._history[-1]
+        if name in self.answered:
+            self.items[name].journal.replace(lambda row: _answer_to(row) == name)
+            del self.answered[name]
+        self._history.pop()
+        self._skipped.discard(name)
 
     def take(self, grades: Mapping[str, int]) -> None:
-        """Many answers at once, each in place of any earlier one."""
+        """Store many answers at once, each in place of any earlier one."""
         for journal in {self.items[name].journal for name in grades}:
-            rows = [
-                self.items[n].pair.row(grade)
-                for n, grade in grades.items()
-                if self.items[n].journal is journal
-            ]
+            rows = []
+            for name, grade in grades.items():
+                item = self.items[name]
+                if item.journal is journal:
+                    rows.append(item.pair.row(grade))
             journal.replace(lambda row: _answer_to(row) in grades, rows)
         self.answered |= grades
 
 
 def queue_for(suite: Suite, challenger: str | None, incumbent: str | None, profile: str | None) -> Queue:
-    """By default for the last `decide`, or else for the first gated system that is not the profile's default."""
+    """Return the pairs to review for a decision.
+
+    By default that is the last `decide`, or else the first gated system that is not the profile's default.
+    """
     journals = {source.dataset: journal_of(suite, source) for source in suite.plan.sources}
     if not (challenger or incumbent or profile):
         challenger, incumbent, profile = remembered(suite)
     if suite.settings.profiles or profile:
         profile, settings = suite.plan.profile(profile)
         defaults.configured(suite, profile)
-        incumbent, sources, basis = (
-            incumbent or defaults.incumbent(suite, profile),
-            suite.plan.scope(settings),
-            settings.basis,
-        )
+        incumbent = incumbent or defaults.incumbent(suite, profile)
+        sources = suite.plan.scope(settings)
+        basis = settings.basis
     else:
-        incumbent, sources, basis = incumbent or suite.settings.scorers[0], list(suite.plan.sources), "all"
-    others = [name for name in suite.settings.scorers if name != incumbent]
-    if not challenger and not others and not suite.runs.system(incumbent).takes_candidates:
-        others = [incumbent]
-    names = incumbent, challenger or next(iter(others), FIRST_STAGE)
-    for name in names:
-        require_text(suite, name)
+        incumbent = incumbent or suite.settings.scorers[0]
+        sources = list(suite.plan.sources)
+        basis = "all"
+    challenger = challenger or _default_challenger(suite, incumbent)
+    require_text(suite, incumbent)
+    require_text(suite, challenger)
 
     labelled: dict[Source, tuple[Output, Output]] = {}
     if any(suite.lists.of(source).lists for source in sources):
-        before, now = map(Contest.of(suite.runs, sources, suite.plan.metrics, basis).outputs, names)
+        contest = Contest.of(suite.runs, sources, suite.plan.metrics, basis)
+        before = contest.outputs(incumbent)
+        now = contest.outputs(challenger)
         labelled = {source: (before[source], now[source]) for source in before}
-    every = list(labelled.items())
+    all_sides = list(labelled.items())
     for source in sources:
-        theirs, ours = (suite.runs.unlabelled(Subject(name, source)) for name in names)
-        every += [(source, (theirs, ours))] if theirs and ours else []
+        theirs = suite.runs.unlabelled(Subject(incumbent, source))
+        ours = suite.runs.unlabelled(Subject(challenger, source))
+        if theirs and ours:
+            all_sides.append((source, (theirs, ours)))
+
     items: dict[str, Item] = {}
-    for source, pair in [*_drawn(labelled), *_query_by_query(every)]:
+    for source, pair in [*_audit_sample(labelled), *_query_by_query(all_sides)]:
         if not pair.is_blank:
             items.setdefault(pair.id, Item(pair, journals[source.dataset]))
     if not items:
         raise RankgateError("the systems returned no passage to grade", "Check them with `rankgate eval`.")
-    return Queue(f"{names[1]} over {names[0]}", items)
+    return Queue(f"{challenger} over {incumbent}", items)
 
 
-def _drawn(sides: dict[Source, tuple[Output, Output]]) -> Iterator[tuple[Source, Pair]]:
-    """The audit of a model's labels, if there are any."""
-    if judges_of(labels for before, _ in sides.values() for labels in before.candidates.labels.values()):
-        tops, sources = Tops(list(sides.values())), list(sides)
-        for place in tops.audit.order:
-            yield sources[tops.queries[tops.owners[place]][0]], tops.pairs[place].pair
+def _default_challenger(suite: Suite, incumbent: str) -> str:
+    """Return another gated system if there is one. Otherwise a scorer meets the first stage, a pipeline itself."""
+    for name in suite.settings.scorers:
+        if name != incumbent:
+            return name
+    return FIRST_STAGE if suite.runs.system(incumbent).takes_candidates else incumbent
+
+
+def _audit_sample(sides: dict[Source, tuple[Output, Output]]) -> Iterator[tuple[Source, Pair]]:
+    """Yield the pairs that audit a model's labels, in the order drawn, if a model made any."""
+    if not any(judges_of(before.candidates.labels.values()) for before, _ in sides.values()):
+        return
+    tops = Tops(list(sides.values()))
+    sources = list(sides)
+    for place in tops.audit.order:
+        source_index, _ = tops.queries[tops.owners[place]]
+        yield sources[source_index], tops.pairs[place].pair
 
 
 def _query_by_query(sides: list[tuple[Source, tuple[Output, Output]]]) -> Iterator[tuple[Source, Pair]]:
-    """Whole top 10s, since half of one would pass for a labelled query. A query that was begun comes first, then
-    those with no label, by their worst case."""
+    """Yield whole top 10s, since half of one would pass for a labelled query.
+
+    A query that was begun comes first, then those with no label, by their worst case.
+    """
     ranked: list[tuple[tuple[bool, bool, float], Source, list[Pair]]] = []
     for source, (before, now) in sides:
         moved: dict[str, Shift] = shifts(before, now)
@@ -139,15 +162,17 @@ def _query_by_query(sides: list[tuple[Source, tuple[Output, Output]]]) -> Iterat
             pairs = sorted((pair for pair, _ in weighed(before, now, name)), key=lambda pair: pair.id)
             begun = any(pair.by_person is not None and pair.label and pair.label.quote for pair in pairs)
             labels = before.candidates.labels[name]
-            ranked.append(
-                ((not begun, bool(labels.grades or labels.targets), -shift.worst_loss), source, pairs)
-            )
-    for _, source, pairs in sorted(ranked, key=lambda each: each[0]):
-        yield from ((source, pair) for pair in pairs)
+            has_labels = bool(labels.grades or labels.targets)
+            priority = (not begun, has_labels, -shift.worst_loss)
+            ranked.append((priority, source, pairs))
+    ranked.sort(key=lambda entry: entry[0])
+    for _, source, pairs in ranked:
+        for pair in pairs:
+            yield source, pair
 
 
 def _answer_to(row: Row) -> str | None:
-    """The pair that a row holds a person's grade of."""
+    """Return the id of the pair that a row grades, or None if the row is not a person's grade of one pair."""
     quotes = row.get("expected")
     if row.get("judge") or not (isinstance(quotes, list) and len(quotes) == 1):
         return None

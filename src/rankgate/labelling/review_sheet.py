@@ -19,7 +19,9 @@ from rankgate.systems.judges.annotator import SCALE
 from rankgate.words import printable
 
 _HEADER = ("pair", "query", "passage", "grade")
-_TITLE = "Grade each passage, from the top down. " + " ".join(f"{n}: {text}" for n, text in SCALE.items())
+_TITLE = "Grade each passage, from the top down. " + " ".join(
+    f"{grade}: {text}" for grade, text in SCALE.items()
+)
 
 
 class Taken(NamedTuple):
@@ -30,20 +32,21 @@ class Taken(NamedTuple):
 
 
 def write_sheet(path: Path, pairs: Sequence[Pair]) -> None:
-    if (suffix := path.suffix.lower()) not in (".xlsx", ".csv"):
+    suffix = path.suffix.lower()
+    if suffix not in (".xlsx", ".csv"):
         raise RankgateError(
             "a sheet cannot be written in this format", "Name a .xlsx or .csv file.", path=path
         )
     if path.exists():
         raise RankgateError("it exists, and may hold someone's answers", "Name a new file.", path=path)
-    rows = [
-        [pair.id, *(as_cell(printable(text)) for text in (pair.query.text, pair.text)), ""] for pair in pairs
-    ]
+    rows = []
+    for pair in pairs:
+        rows.append([pair.id, as_cell(printable(pair.query.text)), as_cell(printable(pair.text)), ""])
     write_bytes(path, _workbook(rows) if suffix == ".xlsx" else _csv(rows))
 
 
 def read_sheet(path: Path, queue: Queue) -> Taken:
-    """All of its answers are taken, or none. Rows may be sorted or deleted."""
+    """Give the queue all of a sheet's answers, or none if any is bad. Rows may have been sorted or deleted."""
     grades: dict[str, int] = {}
     blank = 0
     for row in read_table(path, ("pair",), "pair"):
@@ -51,12 +54,16 @@ def read_sheet(path: Path, queue: Queue) -> Taken:
             raise row.error(
                 "it lacks the column 'pair' or 'grade'", "Use a sheet from `rankgate review --to-sheet`."
             )
-        name, cell = str(row.fields["pair"]).strip(), row.fields["grade"]
+        name = str(row.fields["pair"]).strip()
+        cell = row.fields["grade"]
         if is_blank(cell):
             blank += 1
-        elif (grade := grade_of(cell, {})) not in GRADES or not str(cell).strip()[0].isdigit():
+            continue
+        grade = grade_of(cell, {})
+        if grade not in GRADES or not str(cell).strip()[0].isdigit():
             raise row.error("the grade is not 0, 1, 2 or 3", "Correct it, or clear it.", cell)
-        elif grades.setdefault(name, int(grade or 0)) != grade:
+        first_grade = grades.setdefault(name, int(grade or 0))
+        if first_grade != grade:
             raise row.error("this pair has another grade in an earlier row", "Keep one.")
     known = {name: grade for name, grade in grades.items() if name in queue.items}
     if grades and not known:
@@ -77,7 +84,7 @@ def _workbook(rows: list[list[str]]) -> bytes:
     from openpyxl.styles import Alignment
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    workbook, data = Workbook(), io.BytesIO()
+    workbook = Workbook()
     sheet = workbook.active
     for row in [[_TITLE], _HEADER, *rows]:
         sheet.append(row)
@@ -86,9 +93,11 @@ def _workbook(rows: list[list[str]]) -> bytes:
         for cell in sheet[column]:
             cell.alignment = Alignment(wrap_text=True, vertical="top")
     sheet.merge_cells("A1:D1")
-    sheet.row_dimensions[1].height, sheet.freeze_panes = 48, "A3"
+    sheet.row_dimensions[1].height = 48
+    sheet.freeze_panes = "A3"
     choices = DataValidation(type="list", formula1='"0,1,2,3"', allow_blank=True, showErrorMessage=True)
     choices.add(f"D3:D{len(rows) + 3}")
     sheet.add_data_validation(choices)
+    data = io.BytesIO()
     workbook.save(data)
     return data.getvalue()
