@@ -25,14 +25,15 @@ app = typer.Typer(
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """By itself the parser takes the last of two values, and says nothing."""
+        """Refuse an option that is given twice. By itself the parser takes the last value, and says nothing."""
         *_, given = self.make_parser(ctx).parse_args(list(args))
-        for each in given:
-            if given.count(each) > 1 and not (each.multiple or getattr(each, "is_flag", False)):
+        for option in given:
+            may_repeat = option.multiple or getattr(option, "is_flag", False)
+            if given.count(option) > 1 and not may_repeat:
                 remedy = (
                     "It takes one value. A suite may have several datasets and first stages, in suite.yaml."
                 )
-                raise RankgateError(f"{each.opts[0]} is given more than once", remedy)
+                raise RankgateError(f"{option.opts[0]} is given more than once", remedy)
         return super().parse_args(ctx, args)
 
 

@@ -35,21 +35,26 @@ def check(
     from rankgate.suite.suite import Options, Suite
     from rankgate.systems.specs import resolve_live, resolve_pipeline
 
-    plan = Plan(root) if (root := find_suite(Path())) else None
+    root = find_suite(Path())
+    plan = Plan(root) if root else None
     show_text = may_show_text(bool(plan and plan.settings.publish_text))
     with working(show_text=show_text) as progress:
         scorer = resolve_pipeline(spec) if pipeline else resolve_live(spec)
-        suite = plan and Suite(plan, Options(), progress)
-        cases = partial(suite_cases, suite, seed) if suite else partial(SenseCases.of, [], seed)
-        checker = Checker(
-            scorer, cases, progress, seed, query or (suite_queries(suite, scorer) if suite else ())
-        )
+        if plan:
+            suite = Suite(plan, Options(), progress)
+            cases = partial(suite_cases, suite, seed)
+            queries = query or suite_queries(suite, scorer)
+        else:
+            cases = partial(SenseCases.of, [], seed)
+            queries = query or []
+        checker = Checker(scorer, cases, progress, seed, queries)
         outcomes = {name: checker.outcome(name) for name in checks_for(scorer)}
     lines = []
     for name, outcome in outcomes.items():
         lines.append(f"{status(outcome):8} {name}")
         if outcome.fault:
-            lines += explanation(outcome._replace(fault=outcome.fault.for_showing(show_text=show_text)))
+            fault = outcome.fault.for_showing(show_text=show_text)
+            lines += explanation(outcome._replace(fault=fault))
     broken = [
         name for name, outcome in outcomes.items() if outcome.failed and outcome.blocked_by not in outcomes
     ]

@@ -64,7 +64,7 @@ SuitePath = Annotated[Path, typer.Option("--suite", metavar="DIR", help="The sui
 
 @contextmanager
 def opened(folder: Path, **options: Any) -> Iterator[Suite]:
-    """The suite that holds `folder`. While it works, standard output is kept for the result."""
+    """Yield the suite that holds `folder`. While it works, standard output is kept for the result."""
     from rankgate.reports.prose.coverage import coverage
     from rankgate.suite.plan import Plan
     from rankgate.suite.suite import Options, Suite
@@ -87,7 +87,7 @@ def show_json(value: dict[str, Any]) -> None:
 
 @contextmanager
 def working(*, show_text: bool) -> Iterator[Progress]:
-    """Keeps standard output for the result."""
+    """Keep standard output for the result."""
     from rankgate.processes.user_code import show_output
 
     show_output(show_text)
@@ -105,39 +105,43 @@ def chosen_metrics(primary: str, extra: Sequence[str] | None) -> list[Metric]:
     from rankgate.metrics.measures import DEFAULT_METRICS, Metric
 
     try:
-        return list(dict.fromkeys([Metric.parse(primary), *DEFAULT_METRICS, *map(Metric.parse, extra or ())]))
+        metrics = [Metric.parse(primary), *DEFAULT_METRICS]
+        metrics += [Metric.parse(name) for name in extra or ()]
     except ValueError as error:
         raise RankgateError(str(error)) from None
+    return list(dict.fromkeys(metrics))
 
 
 def chosen_systems(
     scorers: Sequence[str] | None, pipelines: Sequence[str] | None, **overrides: Any
 ) -> list[System]:
-    """In the order in which they were typed. `overrides` are for the scorers."""
+    """Return the systems in the order in which they were typed. `overrides` are for the scorers."""
     from rankgate.systems.specs import resolve, resolve_pipeline
 
     systems = [resolve(spec, Path.cwd(), **overrides) for spec in scorers or ()]
     systems += [resolve_pipeline(spec) for spec in pipelines or ()]
-    typed = [argument.rpartition("=")[2] if argument.startswith("--") else argument for argument in sys.argv]
-    return (
-        sorted(systems, key=lambda each: typed.index(each.name) if each.name in typed else 0)
-        if scorers and pipelines
-        else systems
-    )
+    if scorers and pipelines:
+        # The parser gives the two options apart, so only the command line tells how they were interleaved.
+        typed = [word.rpartition("=")[2] if word.startswith("--") else word for word in sys.argv]
+        systems.sort(key=lambda system: typed.index(system.name) if system.name in typed else 0)
+    return systems
 
 
 def pairs(given: Sequence[str] | None) -> dict[str, str]:
-    """Flags of the form NAME=VALUE."""
-    for each in given or ():
-        if "=" not in each:
-            raise RankgateError(f"'{each}' has no '='", "Write it like evidence=references, or Exact=2.")
-    return {name.strip(): value.strip() for name, _, value in (each.partition("=") for each in given or ())}
+    """Return flags of the form NAME=VALUE as a dict."""
+    values = {}
+    for flag in given or ():
+        if "=" not in flag:
+            raise RankgateError(f"'{flag}' has no '='", "Write it like evidence=references, or Exact=2.")
+        name, _, value = flag.partition("=")
+        values[name.strip()] = value.strip()
+    return values
 
 
 def dataset_settings(
     path: str, columns: Sequence[str] | None, grades: Sequence[str] | None, **rest: Any
 ) -> DatasetSettings:
-    """From the flags that were given."""
+    """Return a dataset's settings, from the flags that were given."""
     from rankgate.config import validate
     from rankgate.data.dataset import DatasetSettings
 

@@ -62,10 +62,13 @@ def lint(
         with opened(folder) as suite:
             found = dict(lint_suite(suite))
     if as_json:
-        show_json({name: [problem._asdict() for problem in problems] for name, problems in found.items()})
+        as_dicts = {}
+        for name, problems in found.items():
+            as_dicts[name] = [problem._asdict() for problem in problems]
+        show_json(as_dicts)
     else:
         for name, problems in found.items():
-            lines = [wrap(f"{each.rule}: {each.what} {each.remedy}", "  ") for each in problems]
+            lines = [wrap(f"{problem.rule}: {problem.what} {problem.remedy}", "  ") for problem in problems]
             show("\n".join([f"{name}:", *(lines or ["  nothing found"])]))
     raise typer.Exit(1 if any(found.values()) else 0)
 
@@ -101,16 +104,16 @@ def pin(
         chosen = chosen_metrics(metric, None)[0] if metric else suite.plan.metrics[0]
         if not query:
             worse = pinning.against_first_stage(suite, subject, chosen)
-            lines = [
-                f"{subject} ranks {queries(len(worse))} worse than the first stage did.",
-                *map(one_line, worse),
-            ]
-            lines += ["Pin one with `rankgate pin QUERY_ID`."] if worse else []
+            lines = [f"{subject} ranks {queries(len(worse))} worse than the first stage did."]
+            lines += [one_line(loss) for loss in worse]
+            if worse:
+                lines.append("Pin one with `rankgate pin QUERY_ID`.")
         else:
             if answer:
                 added = pinning.add_complaint(suite, subject, query, answer, chosen, floor, note)
             else:
-                pinning.add_pin(suite, added := pinning.pin_for(suite, subject, query, chosen, floor, note))
+                added = pinning.pin_for(suite, subject, query, chosen, floor, note)
+                pinning.add_pin(suite, added)
             how = "as a known failure, which goes red once it reaches" if "known_failure" in added else "at"
             lines = [f"Pinned {added['query']} for {subject} {how} {chosen} {added['floor']:g}."]
     show(wrap("\n".join(lines)))

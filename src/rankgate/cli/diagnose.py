@@ -29,18 +29,29 @@ def diagnose(
 
     scorer = diagnostics.resolve_remote(spec)
     requests = requests_for(built_in())
-    typer.echo(scorer.forecast(requests[:1] * (6 + len(idle or ()) + sum(shared or ()))), err=True)
+    calls = 6 + len(idle or ()) + sum(shared or ())
+    typer.echo(scorer.forecast(requests[:1] * calls), err=True)
     found = {
         "timings": list(diagnostics.timings(scorer, requests[0], idle or ())),
         "shared": list(diagnostics.shared_cost(scorer, requests, shared or ())),
     }
 
-    def cell(value: Any) -> str:
-        return (
-            "not reported" if value is None else f"{value:,.4g}" if isinstance(value, float) else str(value)
-        )
-
     if as_json:
         return show_json(found)
-    tables = (rows for rows in found.values() if rows)
-    return show(*(table(list(rows[0]), [list(map(cell, row.values())) for row in rows]) for rows in tables))
+    tables = []
+    for rows in found.values():
+        if rows:
+            tables.append(table(list(rows[0]), [_cells(row) for row in rows]))
+    return show(*tables)
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    cells = []
+    for value in row.values():
+        if value is None:
+            cells.append("not reported")
+        elif isinstance(value, float):
+            cells.append(f"{value:,.4g}")
+        else:
+            cells.append(str(value))
+    return cells

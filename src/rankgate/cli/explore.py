@@ -77,9 +77,12 @@ def sweep(
         "chunk_chars": chunk_chars,
     }
     grid: dict[str, list[Any]] = {key: _numbers(text) for key, text in given.items() if text}
-    grid |= {"instruction": instruction} if instruction else {}
-    grid |= {"min_score": _values(min_score)} if min_score else {}
-    grid |= {f"args.{name}": _values(text) for name, text in pairs(arg).items()}
+    if instruction:
+        grid["instruction"] = instruction
+    if min_score:
+        grid["min_score"] = _values(min_score)
+    for name, text in pairs(arg).items():
+        grid[f"args.{name}"] = _values(text)
     with opened(folder) as suite:
         scope = validate(Scope, {"metric": metric or suite.plan.metrics[0], "first_stage": first_stage})
         points = sweeping.sweep(suite, spec, _numbers(top_k), grid, scope, margin, timed=latency)
@@ -99,10 +102,13 @@ def _numbers(text: str) -> list[int]:
 
 
 def _values(text: str) -> list[Any]:
-    """As in JSON where they can be read so, like the `args` in a scorer's file; and otherwise words."""
+    """Return comma-separated values: as JSON where they can be read so, like a scorer's `args`, or else as words."""
     try:
         return list(json.loads(f"[{text}]"))
     except ValueError:
-        return [
-            value for word in text.split(",") for value in (_values(word) if "," in text else [word.strip()])
-        ]
+        if "," not in text:
+            return [text.strip()]
+        values = []
+        for word in text.split(","):
+            values += _values(word)
+        return values

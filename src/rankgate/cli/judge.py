@@ -36,17 +36,18 @@ def decide(
     if overrule is not None and not (record and overrule.strip() and len(challengers) == 1):
         raise RankgateError("--overrule takes a written reason, one challenger and --record")
     with opened(folder, publishing=record) as suite:
-        decisions = deciding.Decider(suite, profile, incumbent, caveats).decide(
-            challengers, always_time=record
-        )
+        decider = deciding.Decider(suite, profile, incumbent, caveats)
+        decisions = decider.decide(challengers, always_time=record)
         if overrule and not decisions[0].permits_flip:
             decisions = [decisions[0].model_copy(update={"overruled": overrule.strip()})]
-        for decision in decisions if record else ():
-            record_decision(suite.root, decision, as_markdown)
+        if record:
+            for decision in decisions:
+                record_decision(suite.root, decision, as_markdown)
     if as_json:
         show_json(deciding.as_json(decisions))
     else:
-        show(*map(as_text, decisions), "Recorded in DECISIONS.md." if record else "")
+        texts = [as_text(decision) for decision in decisions]
+        show(*texts, "Recorded in DECISIONS.md." if record else "")
     if not any(decision.permits_flip for decision in decisions):
         raise typer.Exit(1 if all(decision.verdict is Verdict.REJECT for decision in decisions) else 3)
 

@@ -78,15 +78,13 @@ def label(
             )
             raise RankgateError("these options describe a dataset, but none is named", remedy)
         with opened(folder) as suite:
-            annotator = Annotator(
-                resolve(judge, Path.cwd() if find_suite(Path()) == suite.root else suite.root)
-            )
-            more = [*(scorer or ()), *map(suite.runs.add, chosen_systems(None, pipeline))]
+            inside_suite = find_suite(Path()) == suite.root
+            annotator = Annotator(resolve(judge, Path.cwd() if inside_suite else suite.root))
+            more = list(scorer or ())
+            more += [suite.runs.add(system) for system in chosen_systems(None, pipeline)]
             results = list(labelling.label_suite(suite, more, annotator, depth))
-        return show(
-            *map(labelled_text, results),
-            "Record their baselines with --rankgate-update; that needs no reason.",
-        )
+        texts = [labelled_text(result) for result in results]
+        return show(*texts, "Record their baselines with --rankgate-update; that needs no reason.")
     if draft and (dataset or scorer or pipeline or not corpus):
         raise RankgateError(
             "--draft writes questions from documents alone", "Give it --corpus, --judge and --out."
@@ -106,18 +104,19 @@ def label(
         sample=sample,
     )
     with working(show_text=may_show_text(False)) as progress:
-        cache, annotator = Cache.locate(find_suite(Path())), Annotator(resolve(judge))
+        cache = Cache.locate(find_suite(Path()))
+        annotator = Annotator(resolve(judge))
         journal = Journal(out, cache)
         if draft:
-            drafted = draft_questions(
-                read_corpus(settings, Path()), draft, annotator, journal, cache, progress
-            )
+            documents = read_corpus(settings, Path())
+            drafted = draft_questions(documents, draft, annotator, journal, cache, progress)
             text = drafted_text(drafted)
         else:
             systems = chosen_systems(scorer, pipeline)
             candidates = Inputs.of(settings, systems, first_stage, top_k).candidates(cache, progress)
             outputs = labelling.outputs_on(candidates, systems, cache, progress)
-            text = labelled_text(labelling.label_into(journal, outputs, annotator, depth, cache, progress))
+            labelled = labelling.label_into(journal, outputs, annotator, depth, cache, progress)
+            text = labelled_text(labelled)
     show(text)
     raise typer.Exit(1 if draft and not drafted.questions else 0)
 
@@ -149,7 +148,8 @@ def review(
     if from_sheet:
         show(taken_text(read_sheet(from_sheet, queue)))
     if to_sheet:
-        write_sheet(to_sheet, waiting := list(islice(queue.waiting(), pairs)))
+        waiting = list(islice(queue.waiting(), pairs))
+        write_sheet(to_sheet, waiting)
         show(
             f"Wrote {count(len(waiting), 'pair')} for {queue.about} to {to_sheet}. Read it back with --from-sheet."
         )

@@ -70,7 +70,8 @@ def evaluate(
 
     if not (scorer or pipeline):
         raise RankgateError("there is nothing to measure", "Name a --scorer or a --pipeline.")
-    metrics, probes = chosen_metrics(primary_metric, metric), command.chosen_probes(probe or [])
+    metrics = chosen_metrics(primary_metric, metric)
+    probes = command.chosen_probes(probe or [])
     settings = dataset_settings(
         dataset,
         column,
@@ -83,15 +84,16 @@ def evaluate(
         sample=sample,
     )
     with working(show_text=may_show_text(False)) as progress:
-        systems = chosen_systems(scorer, pipeline, **({"max_chars": max_chars} if max_chars else {}))
-        candidates = Inputs.of(settings, systems, first_stage, top_k).candidates(
-            Cache.locate(find_suite(Path())), progress
-        )
-        progress.say(
-            wrap("\n".join(coverage(Path(dataset).name, candidates, show_text=may_show_text(False))))
-        )
+        overrides = {"max_chars": max_chars} if max_chars else {}
+        systems = chosen_systems(scorer, pipeline, **overrides)
+        inputs = Inputs.of(settings, systems, first_stage, top_k)
+        candidates = inputs.candidates(Cache.locate(find_suite(Path())), progress)
+        lines = coverage(Path(dataset).name, candidates, show_text=may_show_text(False))
+        progress.say(wrap("\n".join(lines)))
         result = command.evaluate(candidates, systems, metrics, probes, ties, margin, progress)
-    return show_json(result.as_json()) if as_json else show(*eval_text(result, metrics[0]))
+    if as_json:
+        return show_json(result.as_json())
+    return show(*eval_text(result, metrics[0]))
 
 
 def compare(
@@ -113,10 +115,9 @@ def compare(
     from rankgate.data.formats.trec import read_qrels
     from rankgate.stats.contestants import Contestant, verdicts
 
-    metrics, labels = (
-        chosen_metrics(primary_metric, metric),
-        read_qrels(qrels, dataset_settings("qrels", None, grade).grades if grade else {}),
-    )
+    metrics = chosen_metrics(primary_metric, metric)
+    grades = dataset_settings("qrels", None, grade).grades if grade else {}
+    labels = read_qrels(qrels, grades)
     names = [path.name.removesuffix(".gz").removesuffix(".run") for path in runs]
     if len(set(names)) < len(set(runs)):
         names = [str(path) for path in runs]
@@ -127,8 +128,8 @@ def compare(
     if as_json:
         return show_json({
             "queries": len(labels),
-            "systems": [each.as_json(None) for each in scorecards],
-            "comparisons": [each.model_dump(mode="json") for each in comparisons],
+            "systems": [card.as_json(None) for card in scorecards],
+            "comparisons": [comparison.model_dump(mode="json") for comparison in comparisons],
         })  # fmt: skip
     from rankgate.reports.terminal.results import compare_text
 

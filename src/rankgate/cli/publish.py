@@ -24,7 +24,7 @@ def report(
     from rankgate.reports.html.report import render
 
     with opened(folder) as suite:
-        out = out or _folder(suite.root) / "report.html"
+        out = out or _reports_folder(suite.root) / "report.html"
         write_text(out, render(Gatherer(suite, show_text=suite.show_text).evidence()))
     show(f"Wrote {relative(out)}")
 
@@ -50,14 +50,17 @@ def leaderboard(
     with opened(folder) as suite:
         evidence = Gatherer(suite, show_text=suite.show_text).evidence()
         extra = [chosen_metrics(name, None)[0] for name in metric or ()]
-        if not (found := study(evidence, basis, extra, against)).boards:
+        found = study(evidence, basis, extra, against)
+        if not found.boards:
             cause = f"the last run measured no scorer's quality on {basis} queries"
             raise RankgateError(cause, f"Run the gates first: {pytest_command(suite.root)}")
     if as_json:
         return show_json(found.model_dump(mode="json"))
     default = evidence.defaults.get(evidence.profile or "")
-    every = [*(tables.standings(board, default) for board in found.boards), *tables.details(found)]
-    return show(tables.as_markdown(every) if markdown else tables.as_text(every), *evidence.problems)
+    sections = [tables.standings(board, default) for board in found.boards]
+    sections += tables.details(found)
+    text = tables.as_markdown(sections) if markdown else tables.as_text(sections)
+    return show(text, *evidence.problems)
 
 
 def export(
@@ -69,7 +72,7 @@ def export(
     from rankgate.reports import export as formats
 
     with opened(folder, publishing=True) as suite:
-        out = out or _folder(suite.root) / "export"
+        out = out or _reports_folder(suite.root) / "export"
         files = formats.export(Gatherer(suite, show_text=suite.settings.publish_text).evidence())
         for name in formats.WITH_TEXT:
             if name not in files and (out / name).exists():
@@ -80,7 +83,7 @@ def export(
     show(f"Wrote {len(files)} files to {relative(out)}")
 
 
-def _folder(root: Path) -> Path:
+def _reports_folder(root: Path) -> Path:
     from rankgate.cache import Cache
 
     return Cache(root / ".rankgate").folder("reports")

@@ -59,10 +59,14 @@ def init(
     if sample and not dataset:
         raise RankgateError("--sample needs --dataset", "Give the file of queries with --dataset.")
     if ci and (folder / SUITE_FILE).exists() and not (dataset or scorer or pipeline):
-        write_new(files := plan_workflow(folder))
-        return show(f"Wrote {os.path.relpath(next(iter(files)))}.")
-    settings = (
-        dataset_settings(
+        workflow = plan_workflow(folder)
+        write_new(workflow)
+        paths = list(workflow)
+        return show(f"Wrote {os.path.relpath(paths[0])}.")
+
+    settings = None
+    if dataset:
+        settings = dataset_settings(
             dataset,
             column,
             grade,
@@ -72,9 +76,6 @@ def init(
             only_queries_of=only_queries_of,
             sample=sample,
         )
-        if dataset
-        else None
-    )
     systems = chosen_systems(scorer, pipeline)
     inputs = Inputs.of(
         settings or DatasetSettings(path=BUILT_IN),
@@ -82,25 +83,21 @@ def init(
         first_stage,
         root=Path() if settings else starter_suite(),
     )
-    new, found = (
-        unwritten(
-            plan_files(folder, settings, inputs.stage, systems, labelled=bool(inputs.dataset.queries))
-            | (plan_workflow(folder) if ci else {})
-        ),
-        [],
-    )
-    if inputs.stage.kind not in (
-        "dense",
-        "hybrid",
-        "python",
-    ):  # Those take long enough to be run once, by the update.
+    files = plan_files(folder, settings, inputs.stage, systems, labelled=bool(inputs.dataset.queries))
+    if ci:
+        files = files | plan_workflow(folder)
+    new_files = unwritten(files)
+
+    coverage_lines = []
+    # These first stages take long enough to be run only once, by the update.
+    if inputs.stage.kind not in ("dense", "hybrid", "python"):
         candidates = inputs.candidates(Cache.locate(folder.resolve()), Progress())
-        found = coverage(Path(dataset or BUILT_IN).name, candidates, show_text=may_show_text(False))
-    write_new(new)
+        coverage_lines = coverage(Path(dataset or BUILT_IN).name, candidates, show_text=may_show_text(False))
+    write_new(new_files)
     Cache(folder / ".rankgate").folder("")
     gates = shlex.quote(str(folder / "gates"))
     return show(
-        wrap("\n".join(found)),
+        wrap("\n".join(coverage_lines)),
         f"The suite is set up in {folder / 'gates' / 'suite.yaml'}. Next:\n"
         f"  pytest {gates} --rankgate-update   # record baselines, then commit them\n"
         f"  pytest {gates}                     # on every change",
