@@ -70,40 +70,55 @@ def unicode(harness: Harness) -> Fault | None:
 def special_tokens(harness: Harness) -> Fault | None:
     cause = "The model's special tokens are not handled when they appear in ordinary text."
     known = inputs.holding(inputs.SPECIAL_TOKENS + harness.scorer.special_tokens())
-    return next(filter(None, (_well_formed(harness, cause, case) for case in known)), None)
+    return _first_fault(harness, cause, known)
 
 
 def long_text(harness: Harness) -> Fault | None:
     cause = "Text past the model's token cap is not truncated."
     # The first is short but has many tokens, so that it passes the cap even after the passage cut.
     known = [Example(QUERY, ("7, " * 660,)), Example(QUERY, (SHORT, f"{LONG} " * (_LONG_CHARS // len(LONG))))]
-    return next(filter(None, (_well_formed(harness, cause, case) for case in known)), None)
+    return _first_fault(harness, cause, known)
+
+
+def _first_fault(harness: Harness, cause: str, cases: list[Example]) -> Fault | None:
+    for case in cases:
+        fault = _well_formed(harness, cause, case)
+        if fault:
+            return fault
+    return None
 
 
 def _well_formed(harness: Harness, cause: str, case: Example) -> Fault | None:
-    """One finite score, or None, for each document, inside the declared range. `cause` explains any other outcome."""
+    """Return a fault unless each document gets None or one finite score in the declared range.
+
+    `cause` explains a failure. If it is empty, the usual cause of that failure is given.
+    """
     try:
         result = harness.call(case.query, list(case.docs))
     except ScoringError as error:
         return Fault(f"The {error.cause}.", cause or "It fails on ordinary input.", case, detail=error.detail)
-    scores, traits = result.reported, harness.traits
+    scores = result.reported
+    traits = harness.traits
     if len(scores) != len(case.docs):
         what = f"It returned {len(scores)} scores for {len(case.docs)} documents."
-        return Fault(what, cause or _miscount(case, len(scores)), case)
+        return Fault(what, cause or _cause_of_wrong_count(case, len(scores)), case)
     scores = without_dropped(scores)
-    if wrong := [score for score in scores if not math.isfinite(score)]:
-        return Fault(
-            f"It returned {wrong[0]}.", cause or "An overflow in half precision, or a division by zero.", case
+    not_finite = [score for score in scores if not math.isfinite(score)]
+    if not_finite:
+        what = f"It returned {not_finite[0]}."
+        return Fault(what, cause or "An overflow in half precision, or a division by zero.", case)
+    outside = [score for score in scores if not traits.low - 1e-6 <= score <= traits.high + 1e-6]
+    if outside:
+        what = (
+            f"It returned {outside[0]:.4g}, outside its declared range of {traits.low:g} to {traits.high:g}."
         )
-    if wrong := [score for score in scores if not traits.low - 1e-6 <= score <= traits.high + 1e-6]:
-        what = f"It returned {wrong[0]:.4g}, outside its declared range of {traits.low:g} to {traits.high:g}."
         return Fault(
             what, "It returns logits where probabilities are claimed, or the declared range is wrong.", case
         )
     return None
 
 
-def _miscount(case: Example, returned: int) -> str:
+def _cause_of_wrong_count(case: Example, returned: int) -> str:
     if returned > len(case.docs):
         return "It returns several numbers for a document, or the scores of padding rows."
     if returned == len(set(case.docs)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -40,15 +40,14 @@ class SenseCases:
     @classmethod
     def of(cls, datasets: Sequence[Candidates], seed: int) -> SenseCases:
         """Too few cases would let a random scorer through, so then the built-in ones are used."""
-        fields = [
-            (doc, each.metadata.get(doc, {})) for each in datasets for doc in islice(each.passages, 500)
-        ]
-        if len(trials := _draw(datasets, seed)) >= _FEWEST_CASES:
+        fields = []
+        for candidates in datasets:
+            for doc in islice(candidates.passages, 500):
+                fields.append((doc, candidates.metadata.get(doc, {})))
+        trials = _draw_trials(datasets, seed)
+        if len(trials) >= _FEWEST_CASES:
             return cls(trials, True, fields)
-        plain = [
-            Trial(each.query, str(each.answer), str(each.related), list(map(str, each.unrelated)))
-            for each in _draw([built_in()], seed)
-        ]
+        plain = [_without_fields(trial) for trial in _draw_trials([built_in()], seed)]
         return cls(plain, False, fields)
 
 
@@ -58,28 +57,41 @@ def built_in() -> Candidates:
     return build_candidates(dataset, FirstStage(StageSettings(), root))
 
 
-def _draw(datasets: Sequence[Candidates], seed: int) -> list[Trial]:
+def _without_fields(trial: Trial) -> Trial:
+    """Return the trial with plain text for passages, which has no id or metadata."""
+    unrelated = [str(doc) for doc in trial.unrelated]
+    return Trial(trial.query, str(trial.answer), str(trial.related), unrelated)
+
+
+def _draw_trials(datasets: Sequence[Candidates], seed: int) -> list[Trial]:
     rng = random.Random(seed)
     answered = []
     for candidates in datasets:
-        lists = [each for each in candidates.lists.values() if each.answerable]
-        answers = {
-            each.query.id: max(each.ids, key=lambda doc: each.query.labels.grades.get(doc, 0))
-            for each in lists
-        }
+        lists = [listed for listed in candidates.lists.values() if listed.answerable]
+        answers = {listed.query.id: _best_graded(listed.ids, listed.query.labels.grades) for listed in lists}
         pool = sorted(set(answers.values()))
-        answered += [(candidates, each, answers[each.query.id], pool) for each in lists]
+        answered += [(candidates, listed, answers[listed.query.id], pool) for listed in lists]
     chosen = rng.sample(answered, min(_MOST_CASES, len(answered)))
-    others = min(9, max(3, _COMPARISONS // max(1, len(chosen))))
+    unrelated_per_trial = min(9, max(3, _COMPARISONS // max(1, len(chosen))))
     trials = []
-    for candidates, each, answer, pool in chosen:
-        relevant = each.query.labels.relevant()
-        wrong = [doc for doc in each.ids if doc not in relevant]
+    for candidates, listed, answer, pool in chosen:
+        relevant = listed.query.labels.relevant()
+        near = [doc for doc in listed.ids if doc not in relevant][:10]
         # Other queries' answers: whatever makes a passage look like an answer in general cancels out.
-        far = [doc for doc in pool if doc not in relevant and doc not in wrong[:10]]
-        if wrong and len(far) >= 3:
-            unrelated = rng.sample(far, min(others, len(far)))
-            ids = [answer, rng.choice(wrong[:10]), *unrelated]
-            answer_text, related, *rest = (doc_of(candidates, doc) for doc in ids)
-            trials.append(Trial(each.query.text, answer_text, related, [*rest]))
+        far = [doc for doc in pool if doc not in relevant and doc not in near]
+        if not near or len(far) < 3:
+            continue
+        unrelated = rng.sample(far, min(unrelated_per_trial, len(far)))
+        related = rng.choice(near)
+        trial = Trial(
+            query=listed.query.text,
+            answer=doc_of(candidates, answer),
+            related=doc_of(candidates, related),
+            unrelated=[doc_of(candidates, doc) for doc in unrelated],
+        )
+        trials.append(trial)
     return trials
+
+
+def _best_graded(ids: Sequence[str], grades: Mapping[str, float]) -> str:
+    return max(ids, key=lambda doc: grades.get(doc, 0))

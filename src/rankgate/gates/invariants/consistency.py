@@ -17,7 +17,8 @@ _DECLARE = "If that is by design, put `pointwise: false` in its YAML file; your 
 
 def repeatable(harness: Harness) -> Fault | None:
     def test(case: Example) -> Fault | None:
-        first, second = harness.scores(*case), harness.scores(*case)
+        first = harness.scores(*case)
+        second = harness.scores(*case)
         if harness.same(first, second):
             return None
         cause = (
@@ -44,11 +45,13 @@ def independent(harness: Harness) -> Fault | None:
         # In a long list, the documents at both ends stand for the rest; reversing it tests them all.
         places = range(len(together)) if len(together) <= 9 else (0, len(together) - 2, len(together) - 1)
         apart = [alone(case.query, case.docs[place]) for place in places]
-        if not harness.agree(listed := [together[place] for place in places], apart):
+        listed = [together[place] for place in places]
+        if not harness.agree(listed, apart):
             what = f"In one list the documents scored {spelled(listed)}, but each alone {spelled(apart)}."
             traces[case] = together, apart
             return Fault(what, "", case)
-        if not harness.agree(together, harness.scores(case.query, case.docs[::-1])[::-1]):
+        backward = harness.scores(case.query, case.docs[::-1])
+        if not harness.agree(together, backward[::-1]):
             cause = f"Scores depend on position or on the batch, or come back out of order. {_DECLARE}"
             return Fault("Reversing the list changed the documents' scores.", cause, case)
         return None
@@ -58,10 +61,10 @@ def independent(harness: Harness) -> Fault | None:
     known = [Example(QUERY, docs) for docs in [(SHORT, LONG), (LONG, SHORT), (SHORT, SHORT)]]
     known += [inputs.numbered(size) for size in (5, 9, 33, 65)]
     fault = harness.search(test, inputs.cases(least=2, most=4), 6, known)
-    if (
-        fault and fault.case and fault.case in traces
-    ):  # Finding the cause takes calls, so only for the smallest case.
-        return replace(fault, cause=_dependence(harness, fault.case, *traces[fault.case]))
+    # Finding the cause takes calls, so it is done only for the smallest case.
+    if fault and fault.case and fault.case in traces:
+        together, apart = traces[fault.case]
+        return replace(fault, cause=_cause_of_dependence(harness, fault.case, together, apart))
     return fault
 
 
@@ -69,28 +72,8 @@ def ranking(harness: Harness) -> Fault | None:
     """`rank` is `score` sorted, stably; `top_k` is its start; `rerank` keeps each dict's fields."""
 
     def test(case: Example) -> Fault | None:
-        scorer, docs = harness.scorer, harness.with_fields(case.docs)
-        rows = [{"text": doc, "id": index} for index, doc in enumerate(docs)]
-        harness.spend(4)
-        scores, ranked = scorer.score(case.query, docs), scorer.rank(case.query, docs)
-        top, reranked = scorer.rank(case.query, docs, top_k=2), scorer.rerank(case.query, rows)
-        values, order = [score for score, _ in ranked], [index for _, index in ranked]
-        # Ranking goes by the logit, so probabilities that have saturated may tie out of order.
-        ties = [pair for pair in pairwise(ranked) if pair[0][0] == pair[1][0] not in (0, 1)]
-        kept = {index: score for index, score in enumerate(scores) if score is not None}
-        if sorted(order) != list(kept):
-            broken = "rank does not return each document once"
-        elif values != sorted(values, reverse=True) or any(a[1] > b[1] for a, b in ties):
-            broken = "rank is not sorted from the best down, with ties in input order"
-        elif not harness.agree(values, [kept[index] for index in order]):
-            broken = "rank and score disagree"
-        elif len(top) != len(values[:2]) or not harness.agree([score for score, _ in top], values[:2]):
-            broken = "top_k is not the start of the full ranking"
-        elif len(reranked) != len(kept) or not all(
-            any(rows[index].items() <= each.items() for each in reranked) for index in kept
-        ):
-            broken = "rerank loses documents or their fields"
-        else:
+        broken = _broken_ranking_rule(harness, case)
+        if not broken:
             return None
         return Fault(
             f"{broken}.", "The scorer replaces rank or rerank, or its scores drift between calls.", case
@@ -99,21 +82,59 @@ def ranking(harness: Harness) -> Fault | None:
     return harness.search(test, inputs.cases(least=2), 3, [Example(QUERY, (LONG, SHORT, "stone", SHORT))])
 
 
+def _broken_ranking_rule(harness: Harness, case: Example) -> str | None:
+    """Return the first way in which `score`, `rank` and `rerank` disagree on this case."""
+    scorer = harness.scorer
+    docs = harness.with_fields(case.docs)
+    rows = [{"text": doc, "id": index} for index, doc in enumerate(docs)]
+    harness.spend(4)
+    scores = scorer.score(case.query, docs)
+    ranked = scorer.rank(case.query, docs)
+    top = scorer.rank(case.query, docs, top_k=2)
+    reranked = scorer.rerank(case.query, rows)
+
+    values = [score for score, _ in ranked]
+    order = [index for _, index in ranked]
+    kept = {index: score for index, score in enumerate(scores) if score is not None}
+    if sorted(order) != list(kept):
+        return "rank does not return each document once"
+    if values != sorted(values, reverse=True) or _has_tie_out_of_order(ranked):
+        return "rank is not sorted from the best down, with ties in input order"
+    if not harness.agree(values, [kept[index] for index in order]):
+        return "rank and score disagree"
+    if len(top) != len(values[:2]) or not harness.agree([score for score, _ in top], values[:2]):
+        return "top_k is not the start of the full ranking"
+
+    def is_returned_whole(index: int) -> bool:
+        return any(rows[index].items() <= returned.items() for returned in reranked)
+
+    if len(reranked) != len(kept) or not all(is_returned_whole(index) for index in kept):
+        return "rerank loses documents or their fields"
+    return None
+
+
+def _has_tie_out_of_order(ranked: Sequence[tuple[float, int]]) -> bool:
+    for (score, index), (next_score, next_index) in pairwise(ranked):
+        # Ranking goes by the logit, so probabilities that have saturated may tie out of order.
+        if score == next_score and score not in (0, 1) and index > next_index:
+            return True
+    return False
+
+
 def spelled(scores: Sequence[float]) -> str:
-    shown = ("None" if score == DROPPED else f"{score:.6g}" for score in scores[:9])
-    return f"[{', '.join(shown)}{', ...' if len(scores) > 9 else ''}]"
+    """Return the first nine scores, written as a list."""
+    shown = ["None" if score == DROPPED else f"{score:.6g}" for score in scores[:9]]
+    if len(scores) > 9:
+        shown.append("...")
+    return f"[{', '.join(shown)}]"
 
 
-def _dependence(harness: Harness, case: Example, together: list[float], apart: list[float]) -> str:
-    """Each usual mistake leaves its own trace."""
-    wide = inputs.numbered(5)
-    spread = harness.scores(*wide)
+def _cause_of_dependence(harness: Harness, case: Example, together: list[float], apart: list[float]) -> str:
+    """Return why scores in a list differ from scores alone. Each usual mistake leaves its own trace."""
+    spread = harness.scores(*inputs.numbered(5))
     first, second = harness.scores(case.query, [case.docs[0]] * 2)
-    if (
-        len(set(spread)) > 1
-        and spread in (sorted(spread), sorted(spread, reverse=True))
-        and harness.agree([first], [second])
-    ):
+    is_sorted = spread in (sorted(spread), sorted(spread, reverse=True))
+    if len(set(spread)) > 1 and is_sorted and harness.agree([first], [second]):
         return "Scores come back in sorted order, not in the order of the documents."
     if all(abs(score - 1) < 1e-3 for score in apart) and abs(first + second - 1) < 1e-2:
         return f"A softmax is taken over the batch, so a score says nothing on its own. {_DECLARE}"
@@ -128,7 +149,8 @@ def _dependence(harness: Harness, case: Example, together: list[float], apart: l
     if not harness.agree([first], [second]):
         return f"Duplicates score differently, so the score depends on position in the list. {_DECLARE}"
     short, long = harness.scores(QUERY, [SHORT, LONG])
-    short_alone, long_alone = (harness.scores(QUERY, [doc])[0] for doc in (SHORT, LONG))
+    short_alone = harness.scores(QUERY, [SHORT])[0]
+    long_alone = harness.scores(QUERY, [LONG])[0]
     if (
         harness.agree([long, first], [long_alone, apart[0]])
         and not harness.agree([short], [short_alone])

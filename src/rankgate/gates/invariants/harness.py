@@ -52,7 +52,8 @@ class Harness(CallBudget):
         self._fields = fields
         self.borrowed = False
         """Whether made-up passages have been given the user's own metadata."""
-        self._lowest, self._highest = math.inf, -math.inf
+        self._lowest = math.inf
+        self._highest = -math.inf
 
     @property
     def traits(self) -> Traits:
@@ -60,22 +61,25 @@ class Harness(CallBudget):
 
     def with_fields(self, docs: Iterable[str]) -> list[str]:
         """Made-up passages get real ids, and all the same metadata, so that code that looks either up works."""
-        if not (self.scorer.sees_fields and (fields := self._fields())):
+        fields = self._fields() if self.scorer.sees_fields else ()
+        if not fields:
             return list(docs)
-        metadata = max((each for _, each in fields), key=len)
-        self.borrowed = bool(metadata)
-        return [
-            doc
-            if isinstance(doc, Doc)
-            else Doc.of(doc, fields[int(digest(doc), 16) % len(fields)][0], metadata)
-            for doc in docs
-        ]
+        fullest = max((metadata for _, metadata in fields), key=len)
+        self.borrowed = bool(fullest)
+        passages: list[str] = []
+        for doc in docs:
+            if isinstance(doc, Doc):
+                passages.append(doc)
+            else:
+                borrowed_id, _ = fields[int(digest(doc), 16) % len(fields)]
+                passages.append(Doc.of(doc, borrowed_id, fullest))
+        return passages
 
     def call(self, query: str, docs: list[str]) -> ScoreResult:
-        """Unchecked. The user's function gets this very list, uncut, as it would in their application."""
+        """Call the scorer with no checks. The user's function gets this very list, uncut, as in their application."""
         self.spend()
         docs[:] = self.with_fields(docs)
-        return self._seen(self.scorer.call_directly(query, docs))
+        return self._track_range(self.scorer.call_directly(query, docs))
 
     def scores(self, query: str, docs: Iterable[str]) -> list[float]:
         return list(self.many([Example(query, tuple(docs))])[0].scores)
@@ -83,18 +87,17 @@ class Harness(CallBudget):
     def many(self, cases: Sequence[Example]) -> list[ScoreResult]:
         self.spend(len(cases))
         results = self.scorer.results([Request(query, self.with_fields(docs)) for query, docs in cases])
-        return sorted((self._seen(result) for result in results), key=lambda result: result.position)
+        return sorted((self._track_range(result) for result in results), key=lambda result: result.position)
 
     def agree(self, these: Sequence[float], those: Sequence[float]) -> bool:
         """Whether two calls gave the same scores to what both kept, on the scale of all scores seen so far."""
         seen = [0.0, self._lowest, self._highest] if math.isfinite(self._lowest) else []
         pairs = [pair for pair in zip(these, those, strict=True) if DROPPED not in pair]
-        return Tolerance.of([seen], self.scorer.allowance).covers_all(
-            [a for a, _ in pairs], [b for _, b in pairs]
-        )
+        tolerance = Tolerance.of([seen], self.scorer.allowance)
+        return tolerance.covers_all([this for this, _ in pairs], [that for _, that in pairs])
 
     def same(self, these: Sequence[float], those: Sequence[float]) -> bool:
-        """Whether they also dropped the same passages."""
+        """Whether two calls agree, and also dropped the same passages."""
         return ScoreResult(0, these).agrees_with(ScoreResult(0, those), self.agree)
 
     def search(
@@ -104,17 +107,18 @@ class Harness(CallBudget):
         examples: int,
         known: Iterable[Example] = (),
     ) -> Fault | None:
-        """The fault on the smallest input found, among generated ones and then `known` hard ones."""
-        verdicts: dict[Example, Fault | None] = {}
+        """Return the fault on the smallest input found, among generated ones and then `known` hard ones."""
+        faults: dict[Example, Fault | None] = {}
         shrinks = 0
 
         def fails(case: Example) -> bool:
             nonlocal shrinks
             # Remembered, so that a scorer that is not repeatable does not confuse the shrinker.
-            if case not in verdicts:
-                shrinks += any(verdicts.values())
-                verdicts[case] = test(case) if shrinks <= _SHRINK_TRIES else None
-            return verdicts[case] is not None
+            if case not in faults:
+                if any(faults.values()):  # Every try after the first fault is an attempt to shrink it.
+                    shrinks += 1
+                faults[case] = test(case) if shrinks <= _SHRINK_TRIES else None
+            return faults[case] is not None
 
         # Every setting is given, so that the user's own hypothesis profile neither applies nor changes.
         ours = settings(
@@ -130,15 +134,21 @@ class Harness(CallBudget):
         try:
             with suppress(NoSuchExample):
                 find(strategy, fails, settings=ours, random=random.Random(self.seed))
-            if not any(verdicts.values()):
-                any(fails(case) for case in known)
+            if not any(faults.values()):
+                for case in known:
+                    if fails(case):
+                        break
         except OutOfCallsError:
-            if not any(verdicts.values()):
+            if not any(faults.values()):
                 raise
-        failing = [case for case, fault in verdicts.items() if fault]
-        return verdicts[min(failing, key=lambda case: case.size)] if failing else None
+        failing = [case for case, fault in faults.items() if fault]
+        if not failing:
+            return None
+        smallest = min(failing, key=lambda case: case.size)
+        return faults[smallest]
 
-    def _seen(self, result: ScoreResult) -> ScoreResult:
+    def _track_range(self, result: ScoreResult) -> ScoreResult:
         finite = [score for score in result.scores if math.isfinite(score)]
-        self._lowest, self._highest = min([self._lowest, *finite]), max([self._highest, *finite])
+        self._lowest = min([self._lowest, *finite])
+        self._highest = max([self._highest, *finite])
         return result

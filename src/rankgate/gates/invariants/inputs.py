@@ -50,17 +50,19 @@ def unicode_cases() -> st.SearchStrategy[Example]:
 
 
 def holding(snippets: tuple[str, ...]) -> list[Example]:
-    """Each snippet inside a document, and inside the query."""
-    return [
-        case
-        for s in snippets
-        for case in (Example(QUERY, (f"river {s} flows",)), Example(f"river {s}", (SHORT,)))
-    ]
+    """Return two cases for each snippet: one with it in a document, and one with it in the query."""
+    examples = []
+    for snippet in snippets:
+        examples.append(Example(QUERY, (f"river {snippet} flows",)))
+        examples.append(Example(f"river {snippet}", (SHORT,)))
+    return examples
 
 
 def numbered(count: int) -> Example:
-    """Different documents, of different lengths and relevance, in no order."""
-    docs = (
-        " ".join(WORDS[(5 * n + step) % len(WORDS)] for step in range(1 + n * 3 % 7)) for n in range(count)
-    )
+    """Return a case with `count` documents, of different lengths and relevance, in no order."""
+    docs = []
+    for number in range(count):
+        length = 1 + number * 3 % 7
+        words = [WORDS[(5 * number + step) % len(WORDS)] for step in range(length)]
+        docs.append(" ".join(words))
     return Example(QUERY, tuple(docs))

@@ -34,7 +34,7 @@ class PipelineChecks:
         ]
 
     def returns_passages(self) -> Fault | None:
-        if any(self._first):
+        if any(self._first_answers):
             return None
         what = f"It returned nothing for each of {len(self._queries)} queries."
         if not self._own:
@@ -47,18 +47,22 @@ class PipelineChecks:
 
     def repeatable(self) -> Fault | None:
         # In the other order, so that what one call leaves behind for the next shows too.
-        for query, first in reversed(list(zip(self._queries, self._first, strict=True))):
-            if (again := _hashes(self._ask(query))) != _hashes(first):
-                how = "the same passages in another order" if sorted(again) == sorted(_hashes(first)) else ""
-                cause = "It samples (as an LLM that rewrites the query does), or keeps state between calls."
-                what = f"Asked again, it returned {how or 'other passages'}."
-                return Fault(what, cause, Example(query, ()), private=self._own)
+        for query, first in reversed(list(zip(self._queries, self._first_answers, strict=True))):
+            again = _hashes(self._ask(query))
+            before = _hashes(first)
+            if again == before:
+                continue
+            if sorted(again) == sorted(before):
+                what = "Asked again, it returned the same passages in another order."
+            else:
+                what = "Asked again, it returned other passages."
+            cause = "It samples (as an LLM that rewrites the query does), or keeps state between calls."
+            return Fault(what, cause, Example(query, ()), private=self._own)
         return None
 
     def query_matters(self) -> Fault | None:
-        if not (first := next(filter(None, self._first), None)) or any(
-            _hashes(each) != _hashes(first) for each in self._first
-        ):
+        first = self._first_answers[0]
+        if not first or any(_hashes(passages) != _hashes(first) for passages in self._first_answers):
             return None
         # Queries that match nothing may rightly tie. Text of the pipeline's own passages does match.
         for passage in first[::-1][:3]:
@@ -73,25 +77,25 @@ class PipelineChecks:
 
     def empty_text(self) -> Fault | None:
         """Only a warning, since an application may refuse such a query on purpose."""
-        fault = self._survives(["", " \n"], "An empty query is not handled.")
+        fault = self._first_crash(["", " \n"], "An empty query is not handled.")
         return fault and replace(fault, warning=True)
 
     def unicode(self) -> Fault | None:
         cause = (
             "Some characters are not handled: an encoding narrower than UTF-8, or text used as a template."
         )
-        return self._survives((f"river {each}" for each in inputs.UNICODE), cause)
+        return self._first_crash((f"river {snippet}" for snippet in inputs.UNICODE), cause)
 
     def special_tokens(self) -> Fault | None:
         cause = "The query is read as syntax: of a query language, a pattern, SQL or a model's tokenizer. Escape it."
-        return self._survives([*_SYNTAX, *inputs.SPECIAL_TOKENS], cause)
+        return self._first_crash([*_SYNTAX, *inputs.SPECIAL_TOKENS], cause)
 
     def long_text(self) -> Fault | None:
         query = (f"{inputs.LONG} " * 10)[:_LONG_CHARS]
-        return self._survives([query], "A long query, such as a pasted page, is not truncated.")
+        return self._first_crash([query], "A long query, such as a pasted page, is not truncated.")
 
     @cached_property
-    def _first(self) -> list[Sequence[Retrieved]]:
+    def _first_answers(self) -> list[Sequence[Retrieved]]:
         return [self._ask(query) for query in self._queries]
 
     def _ask(self, query: str) -> Sequence[Retrieved]:
@@ -99,7 +103,7 @@ class PipelineChecks:
         (result,) = self._pipeline.results([Request(query, ())])
         return result.passages or ()
 
-    def _survives(self, queries: Iterable[str], cause: str) -> Fault | None:
+    def _first_crash(self, queries: Iterable[str], cause: str) -> Fault | None:
         for query in queries:
             try:
                 self._ask(query)
@@ -112,4 +116,4 @@ class PipelineChecks:
 
 
 def _hashes(passages: Sequence[Retrieved]) -> list[str]:
-    return [each.hash for each in passages]
+    return [passage.hash for passage in passages]

@@ -15,29 +15,34 @@ from rankgate.gates.invariants.cases import SenseCases
 from rankgate.gates.invariants.harness import Harness
 from rankgate.record.invariants import Example, Fault
 
-_LUCK = 3.72
+_BEYOND_CHANCE = 3.72
 """Standard errors above chance that a random scorer reaches once in ten thousand runs."""
-_LONG_TRIALS, _LONG_WINS = 16, 14
+_LONG_TRIALS = 16
+_LONG_WINS = 14
 _FILLER = "Item 4, 17; 0.9 (b) - 52. " * 200
 
 
 class Sense:
     def __init__(self, harness: Harness, cases: SenseCases) -> None:
-        self.harness, self.trials, self.private = harness, cases.trials, cases.own
+        self.harness = harness
+        self.trials = cases.trials
+        self.private = cases.own
 
     @cached_property
     def _scored(self) -> tuple[list[list[float]], list[list[float]]]:
         """Each trial's scores as answer, related, unrelated; and the same as they came back, shuffled."""
-        rng, orders, cases = random.Random(self.harness.seed), [], []
+        rng = random.Random(self.harness.seed)
+        orders = []
+        cases = []
         for trial in self.trials:
             docs = [trial.answer, trial.related, *trial.unrelated]
-            orders.append(rng.sample(range(len(docs)), len(docs)))
-            cases.append(Example(trial.query, tuple(docs[place] for place in orders[-1])))
+            order = rng.sample(range(len(docs)), len(docs))
+            orders.append(order)
+            cases.append(Example(trial.query, tuple(docs[place] for place in order)))
         returned = [list(result.scores) for result in self.harness.many(cases)]
-        rows = [
-            [row[order.index(n)] for n in range(len(row))]
-            for row, order in zip(returned, orders, strict=True)
-        ]
+        rows = []
+        for shuffled, order in zip(returned, orders, strict=True):
+            rows.append([shuffled[order.index(place)] for place in range(len(shuffled))])
         return rows, returned
 
     def varied(self) -> Fault | None:
@@ -51,18 +56,22 @@ class Sense:
             return self._fault(
                 f"Every document of a query scored the same, such as {rows[0][0]:g}.", cause, 0
             )
+        return self._saturation(rows)
+
+    def _saturation(self, rows: list[list[float]]) -> Fault | None:
+        """Return a fault if different passages pile up at the top score."""
         # A passage that repeats the query draws the highest scores that a model has.
         echoes = [
             Example(trial.query, (f"{trial.query} {trial.answer}", trial.related))
             for trial in self.trials[:8]
         ]
-        values = [
-            score
-            for row in (*rows, *(result.scores for result in self.harness.many(echoes)))
-            for score in without_dropped(row)
-        ]
-        top, distinct = max(values), set(values)
-        if top == 1 and values.count(top) > 1 and min(values) >= 0 and _are_half_precision(distinct):
+        values: list[float] = []
+        for row in rows:
+            values += without_dropped(row)
+        for result in self.harness.many(echoes):
+            values += without_dropped(result.scores)
+        top = max(values)
+        if top == 1 and values.count(top) > 1 and min(values) >= 0 and _are_half_precision(set(values)):
             cause = "The scores saturate in half precision. Take the sigmoid or softmax in fp32, or return the logit."
             what = f"{values.count(top)} different pairs scored exactly 1, and every score is a 16-bit float."
             return Fault(what, cause)
@@ -74,15 +83,15 @@ class Sense:
         return None
 
     def query_matters(self) -> Fault | None:
-        pairs = list(pairwise(self.trials[:9]))
-        cases = [
-            Example(asker.query, (one.answer, other.answer)) for one, other in pairs for asker in (one, other)
-        ]
+        cases = []
+        for one, other in pairwise(self.trials[:9]):
+            answers = (one.answer, other.answer)
+            cases += [Example(one.query, answers), Example(other.query, answers)]
         scores = [result.scores for result in self.harness.many(cases)]
-        sides = zip(scores[::2], scores[1::2], strict=False)
-        if not all(self.harness.same(*both) for both in sides) or not any(
-            without_dropped(row) for row in scores
-        ):
+        for for_one, for_other in zip(scores[::2], scores[1::2], strict=False):
+            if not self.harness.same(for_one, for_other):
+                return None
+        if not any(without_dropped(row) for row in scores):
             return None
         cause = "The query is ignored: it is missing from the model's input, or a cache is keyed on the passage alone."
         return self._fault("Other queries gave the same passages the same scores.", cause, 0)
@@ -92,16 +101,17 @@ class Sense:
         rows, returned = self._scored
         wins = [_share_beaten(row[0], row[2:]) for row in rows]
         # For a random scorer, the answer is as likely to get any of its case's scores as any other.
-        luck = sum(_chance_variance([row[0], *row[2:]]) for row in rows)
-        errors = (sum(wins) - len(wins) / 2) / math.sqrt(luck) if luck else 0.0
+        variance = sum(_chance_variance([row[0], *row[2:]]) for row in rows)
+        z_score = (sum(wins) - len(wins) / 2) / math.sqrt(variance) if variance else 0.0
         share, judged = _share_among_kept(rows, 0, slice(2, None))
         what = f"The answer beat unrelated text {share:.0%} of the time in {judged} cases; chance is 50%."
         worst = min(range(len(rows)), key=lambda index: (wins[index], len(self.trials[index].answer)))
-        if errors <= -_LUCK:
+        if z_score <= -_BEYOND_CHANCE:
             cause = "The scores are inverted: yes and no are swapped, the wrong label is read, or it is a distance."
             return self._fault(what, cause, worst)
         # A strict threshold can leave too few cases to prove anything, and none that speaks against it.
-        if errors < _LUCK and not (share == 1 and judged < len(rows) / 2):
+        unbeaten_in_few = share == 1 and judged < len(rows) / 2
+        if z_score < _BEYOND_CHANCE and not unbeaten_in_few:
             if all(row in (sorted(row), sorted(row, reverse=True)) for row in returned):
                 return self._fault(
                     what, "Scores come back in sorted order, not in the order of the documents.", worst
@@ -113,7 +123,8 @@ class Sense:
             return self._fault(what, cause, worst)
         over_related = _share_among_kept(rows, 0, slice(1, 2))[0]
         related_over = _share_among_kept(rows, 1, slice(2, None))[0]
-        if (lost := sum(row[0] == DROPPED for row in rows)) > len(rows) / 2:
+        lost = sum(row[0] == DROPPED for row in rows)
+        if lost > len(rows) / 2:
             what = f"It dropped the answer in {lost} of {len(rows)} cases."
             return Fault(what, "It works, but its threshold is high for these cases.", warning=True)
         if share < 0.85 or over_related < 0.65:
@@ -128,20 +139,18 @@ class Sense:
         """An answer followed by filler past the token cap still beats the filler alone."""
         rows, _ = self._scored
         clearest = sorted(range(len(rows)), key=lambda index: max(rows[index][2:]) - rows[index][0])
-        trials = [self.trials[index] for index in clearest[: min(_LONG_TRIALS, len(rows) * 2 // 3)]]
-        cases = [
-            Example(
-                trial.query,
-                tuple(_like(trial.answer, text) for text in (_FILLER, f"{trial.answer} {_FILLER}")),
-            )
-            for trial in trials
-        ]
+        size = min(_LONG_TRIALS, len(rows) * 2 // 3)
+        cases = []
+        for index in clearest[:size]:
+            trial = self.trials[index]
+            filler_alone = _with_fields_of(trial.answer, _FILLER)
+            with_answer = _with_fields_of(trial.answer, f"{trial.answer} {_FILLER}")
+            cases.append(Example(trial.query, (filler_alone, with_answer)))
         scores = [self.harness.call(case.query, list(case.docs)).scores for case in cases]
-        lost = [
-            case
-            for case, (alone, answered) in zip(cases, scores, strict=True)
-            if DROPPED != alone >= answered
-        ]
+        lost = []
+        for case, (alone, answered) in zip(cases, scores, strict=True):
+            if alone != DROPPED and alone >= answered:
+                lost.append(case)
         if len(lost) <= len(cases) * (1 - _LONG_WINS / _LONG_TRIALS):
             return None
         what = f"An answer followed by long filler did not beat the filler alone in {len(lost)} of {len(cases)} cases."
@@ -159,25 +168,33 @@ class Sense:
 
 
 def _share_beaten(score: float, others: list[float]) -> float:
-    return fmean(1.0 if score > other else 0.5 if score == other else 0.0 for other in others)
+    """Return the share of `others` that `score` beats. A tie counts as half."""
+    wins = sum(score > other for other in others)
+    ties = sum(score == other for other in others)
+    return (wins + ties / 2) / len(others)
 
 
 def _share_among_kept(rows: list[list[float]], one: int, others: slice) -> tuple[float, int]:
-    """How often one passage beat the others, and in how many cases. Two that were both dropped are not compared."""
-    compared = (
-        (row[one], without_dropped(row[others]) if row[one] == DROPPED else row[others]) for row in rows
-    )
-    shares = [_share_beaten(score, rest) for score, rest in compared if rest]
+    """Return how often one passage beat the others, and in how many cases. Two dropped ones are not compared."""
+    shares = []
+    for row in rows:
+        score = row[one]
+        rivals = without_dropped(row[others]) if score == DROPPED else row[others]
+        if rivals:
+            shares.append(_share_beaten(score, rivals))
     return fmean(shares or [1.0]), len(shares)
 
 
 def _chance_variance(scores: list[float]) -> float:
-    shares = [_share_beaten(score, scores[:n] + scores[n + 1 :]) for n, score in enumerate(scores)]
+    """Return the variance of the share beaten, if the answer got any one of these scores at random."""
+    shares = [
+        _share_beaten(score, scores[:place] + scores[place + 1 :]) for place, score in enumerate(scores)
+    ]
     return fmean((share - 0.5) ** 2 for share in shares)
 
 
-def _like(doc: str, text: str) -> str:
-    """Other text with the same id and metadata."""
+def _with_fields_of(doc: str, text: str) -> str:
+    """Return `text` with the id and metadata of `doc`."""
     return Doc.of(text, *fields_of(doc)) if isinstance(doc, Doc) else text
 
 

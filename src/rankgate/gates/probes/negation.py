@@ -11,7 +11,7 @@ BUILT_IN = Path(__file__).with_name("negation.jsonl")
 
 
 def read_pairs(path: Path) -> list[Request]:
-    """Two requests for each pair. The first one's answer is the first passage; the second's, the second."""
+    """Return two requests for each pair. The first is answered by the first passage, the second by the second."""
     requests = []
     for number, row in enumerate(read_table(path, ("q1", "doc1")), 1):
         docs = [row.text("doc1"), row.text("doc2")]

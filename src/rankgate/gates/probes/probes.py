@@ -50,41 +50,41 @@ class Bench:
         return self.output.candidates
 
     def sample(self) -> list[Request]:
+        """Return up to `live_queries` requests, evenly spaced among those with at least two passages."""
         requests = [request for request in requests_for(self.candidates) if len(request.docs) > 1]
         size = min(self.live_queries, len(requests))
-        return _require(
-            [requests[step * len(requests) // size] for step in range(size)], "list has two candidates"
-        )
+        spaced = [requests[step * len(requests) // size] for step in range(size)]
+        return _require(spaced, "list has two candidates")
 
 
 def _changes_top(before: Sequence[float], now: Sequence[float]) -> bool:
-    """A probe counts what happened, so no swap is forgiven. Only a tie both times is no change."""
-    old, new = best_first(before)[0], best_first(now)[0]
+    """Whether the top passage changed. No swap is forgiven as noise: only a tie both times is no change."""
+    old = best_first(before)[0]
+    new = best_first(now)[0]
     emptied = (before[old] == DROPPED) != (now[new] == DROPPED)
     return emptied or before[old] > before[new] or now[new] > now[old]
 
 
 def _shifts(before: Sequence[float], now: Sequence[float]) -> list[float]:
-    """How far each score moved, among the passages that were kept both times."""
-    return [abs(x - y) for x, y in zip(before, now, strict=True) if DROPPED not in (x, y)] or [0.0]
+    """Return how far each score moved, among the passages that were kept both times."""
+    shifts = [abs(old - new) for old, new in zip(before, now, strict=True) if DROPPED not in (old, new)]
+    return shifts or [0.0]
 
 
 def _by_query(requests: Sequence[Request], values: Sequence[float]) -> dict[str, float]:
-    return dict(zip(query_keys(ask.query for ask in requests), map(float, values), strict=True))
+    keys = query_keys(request.query for request in requests)
+    return dict(zip(keys, map(float, values), strict=True))
 
 
 def nothing_relevant(bench: Bench) -> Reading:
     """Can the top score tell a list with an answer from its twin, whose relevant passages were replaced?"""
-    candidates, twins = bench.candidates, []
-    for name, each in candidates.lists.items():
-        relevant = each.query.labels.relevant()
-        ids = [doc for doc in each.ids + each.spares if doc not in relevant][: len(each.ids)]
-        if each.answerable and len(ids) == len(each.ids):
-            twins.append(Request(each.query.text, [doc_of(candidates, doc) for doc in ids], name))
+    twins = _twins_without_answers(bench.candidates)
     _require(twins, "answerable list has enough passages below it for a twin; lower top_k")
-    everything = dict(zip(candidates.lists, bench.output.results, strict=True))
-    present, absent = [everything[twin.name] for twin in twins], bench.score(twins, "twins")
-    tops, twin_tops = ([max(result.scores) for result in results] for results in (present, absent))
+    results = dict(zip(bench.candidates.lists, bench.output.results, strict=True))
+    present = [results[twin.name] for twin in twins]
+    absent = bench.score(twins, "twins")
+    tops = [max(result.scores) for result in present]
+    twin_tops = [max(result.scores) for result in absent]
     lowest = min(_require(without_dropped(tops), "answerable list has a passage left"))
     threshold = max(separation.threshold_at_90_recall(tops), lowest)
     figures = {
@@ -93,14 +93,31 @@ def nothing_relevant(bench: Bench) -> Reading:
         "threshold": max(present[tops.index(threshold)].reported),
     }
     for signal, sign in (("none", -1), ("any", 1)):
-        sides = [
-            [sign * r.signals[signal] for r in side if r.signals and signal in r.signals]
-            for side in (present, absent)
-        ]
-        if all(len(side) == len(twins) for side in sides):
-            figures[f"{signal}_auroc"] = separation.auroc(*sides)
+        positives = _signal_values(present, signal, sign)
+        negatives = _signal_values(absent, signal, sign)
+        if len(positives) == len(negatives) == len(twins):
+            figures[f"{signal}_auroc"] = separation.auroc(positives, negatives)
     samples = {"auroc": _by_query(twins, separation.auroc_parts(tops, twin_tops))}
     return Reading(size=len(twins), figures=figures, samples=samples)
+
+
+def _twins_without_answers(candidates: Candidates) -> list[Request]:
+    """Return a twin of each answerable list that has enough spare passages to replace its relevant ones."""
+    twins = []
+    for name, listed in candidates.lists.items():
+        relevant = listed.query.labels.relevant()
+        irrelevant = [doc for doc in listed.ids + listed.spares if doc not in relevant]
+        if listed.answerable and len(irrelevant) >= len(listed.ids):
+            docs = [doc_of(candidates, doc) for doc in irrelevant[: len(listed.ids)]]
+            twins.append(Request(listed.query.text, docs, name))
+    return twins
+
+
+def _signal_values(results: Sequence[ScoreResult], signal: str, sign: int) -> list[float]:
+    """Return a signal times `sign`, from each result that has it."""
+    return [
+        sign * result.signals[signal] for result in results if result.signals and signal in result.signals
+    ]
 
 
 def calibration(bench: Bench) -> Reading:
@@ -112,7 +129,8 @@ def calibration(bench: Bench) -> Reading:
             relevant = bench.candidates.labels[name].relevant()
             claimed += ranking.probabilities or []
             right += [doc in relevant for doc in ranking.ids]
-    if not all(0 <= value <= 1 for value in _require(claimed, "answerable list has probabilities")):
+    _require(claimed, "answerable list has probabilities")
+    if not all(0 <= value <= 1 for value in claimed):
         raise RankgateError(
             "the scores claim to be probabilities, but some are outside 0 to 1", "Run `rankgate check`."
         )
@@ -123,13 +141,18 @@ def calibration(bench: Bench) -> Reading:
 
 def confidence(bench: Bench) -> Reading:
     """A judge's stated confidence in its pick, against how often the pick was relevant."""
-    stated, right = [], []
-    for each, result in zip(bench.candidates.lists.values(), bench.output.results, strict=True):
+    stated = []
+    right = []
+    for listed, result in zip(bench.candidates.lists.values(), bench.output.results, strict=True):
         if result.signals and "confidence" in result.signals:
             pick = int(result.signals["pick"])
             stated.append(result.signals["confidence"])
-            right.append(each.ids[pick] in each.query.labels.relevant() if pick >= 0 else not each.answerable)
-    curve = separation.reliability(_require(stated, "answer came with a confidence"), right)
+            if pick >= 0:
+                right.append(listed.ids[pick] in listed.query.labels.relevant())
+            else:  # It picked no passage.
+                right.append(not listed.answerable)
+    _require(stated, "answer came with a confidence")
+    curve = separation.reliability(stated, right)
     figures = {"mean_confidence": fmean(stated), "pick_accuracy": fmean(right)}
     figures["confidence_ece"] = separation.calibration_error(curve)
     return Reading(size=len(stated), figures=figures, curves={"reliability": curve})
@@ -138,12 +161,12 @@ def confidence(bench: Bench) -> Reading:
 def negation(bench: Bench) -> Reading:
     """A pair is right only if each query scores its own passage strictly higher."""
     # Like the invariants' made-up passages, these borrow real fields, so that code that reads them works.
-    like = max(bench.candidates.metadata.values(), key=len, default={})
+    metadata = max(bench.candidates.metadata.values(), key=len, default={})
     ids = list(islice(cycle(bench.candidates.passages), 2)) or ["1", "2"]
-    requests = [
-        ask._replace(docs=[Doc.of(text, doc, like) for text, doc in zip(ask.docs, ids, strict=True)])
-        for ask in read_pairs(bench.negation_pairs)
-    ]
+    requests = []
+    for request in read_pairs(bench.negation_pairs):
+        docs = [Doc.of(text, doc, metadata) for text, doc in zip(request.docs, ids, strict=True)]
+        requests.append(request._replace(docs=docs))
     scores = [result.scores for result in bench.score(requests, "negation")]
     right = [
         first[0] > first[1] and second[1] > second[0]
@@ -157,65 +180,85 @@ def order(bench: Bench) -> Reading:
     """Does the order in which passages are sent change the result?"""
     requests = bench.sample()
     forward = bench.score(requests, "forward", cached=False)
-    backward = bench.score([ask._replace(docs=ask.docs[::-1]) for ask in requests], "reversed", cached=False)
-    changed = [_changes_top(a.scores, b.scores[::-1]) for a, b in zip(forward, backward, strict=True)]
+    reversed_requests = [request._replace(docs=request.docs[::-1]) for request in requests]
+    backward = bench.score(reversed_requests, "reversed", cached=False)
+    changed = []
+    shifts = []
+    for ahead, behind in zip(forward, backward, strict=True):
+        changed.append(_changes_top(ahead.scores, behind.scores[::-1]))
+        shifts.append(fmean(_shifts(ahead.reported, behind.reported[::-1])))
     curves = {
-        name: [
-            [position, fmean(scores)]
-            for position, column in enumerate(zip_longest(*(result.reported for result in results)), 1)
-            if (scores := without_dropped([score for score in column if score is not None]))
-        ]
-        for name, results in (("score_by_position", forward), ("score_by_position_reversed", backward))
+        "score_by_position": _mean_score_by_position(forward),
+        "score_by_position_reversed": _mean_score_by_position(backward),
     }
-    shifts = [fmean(_shifts(a.reported, b.reported[::-1])) for a, b in zip(forward, backward, strict=True)]
     samples = {
         "reversed_top_changes": _by_query(requests, changed),
         "reversed_score_change": _by_query(requests, shifts),
     }
-    figures = {name: fmean(each.values()) for name, each in samples.items()}
+    figures = {name: fmean(by_query.values()) for name, by_query in samples.items()}
     return Reading(size=len(requests), figures=figures, curves=curves, samples=samples)
+
+
+def _mean_score_by_position(results: Sequence[ScoreResult]) -> list[list[float]]:
+    """Return [position, mean score] for each position, from 1, at which any passage was kept."""
+    rows = [result.reported for result in results]
+    curve = []
+    for position, column in enumerate(zip_longest(*rows), 1):
+        scores = without_dropped([score for score in column if score is not None])
+        if scores:
+            curve.append([position, fmean(scores)])
+    return curve
 
 
 def repeatability(bench: Bench) -> Reading:
     """The same calls, three times."""
     requests = bench.sample()
-    first, *repeats = (bench.score(requests, part, cached=False) for part in ("first", "second", "third"))
-    pairs = [pair for repeat in repeats for pair in zip(first, repeat, strict=True)]
-    drifts = [max(_shifts(a.reported, b.reported)) for a, b in pairs]
+    first = bench.score(requests, "first", cached=False)
+    second = bench.score(requests, "second", cached=False)
+    third = bench.score(requests, "third", cached=False)
+    pairs = [*zip(first, second, strict=True), *zip(first, third, strict=True)]
+    drifts = [max(_shifts(original.reported, repeat.reported)) for original, repeat in pairs]
     figures = {
         "mean_drift": fmean(drifts),
         "max_drift": max(drifts),
-        "repeat_top_changes": fmean(_changes_top(a.scores, b.scores) for a, b in pairs),
+        "repeat_top_changes": fmean(
+            _changes_top(original.scores, repeat.scores) for original, repeat in pairs
+        ),
     }
     return Reading(size=len(requests), figures=figures)
 
 
 def ties(bench: Bench) -> Reading:
     """How much is left to the order of ties, and how far relevant passages stand from the others."""
-    run, labels = bench.output.run, bench.candidates.labels
-    rankings = _require(
-        [ranking for ranking in run.values() if len(ranking.ids) > 1], "list has two candidates"
-    )
-    low, high = tie_ranges(run, labels, evaluate(run, labels, [NDCG_10])).get(NDCG_10, (0.0, 0.0))
+    run = bench.output.run
+    labels = bench.candidates.labels
+    rankings = [ranking for ranking in run.values() if len(ranking.ids) > 1]
+    _require(rankings, "list has two candidates")
+    ranges = tie_ranges(run, labels, evaluate(run, labels, [NDCG_10]))
+    low, high = ranges.get(NDCG_10, (0.0, 0.0))
     figures = {
-        "tied_top_share": fmean(each.scores[0] == each.scores[1] for each in rankings),
+        "tied_top_share": fmean(ranking.scores[0] == ranking.scores[1] for ranking in rankings),
         "ndcg_tie_range": high - low,
     }
-    shown = {name: ranking.probabilities or ranking.scores for name, ranking in run.items()}
-    if (
-        min(every := [score for scores in shown.values() for score in scores]) >= 0
-    ):  # A logit of 0 is no zero.
-        figures["zero_score_share"] = fmean(score <= 1e-6 for score in every)
+
+    all_scores: list[float] = []
     gaps = []
-    for name, scores in shown.items():
+    for name, ranking in run.items():
+        scores = ranking.probabilities or ranking.scores
+        all_scores += scores
         relevant = labels[name].relevant()
-        good, other = (
-            [s for doc, s in zip(run[name].ids, scores, strict=True) if (doc in relevant) is side]
-            for side in (True, False)
-        )
-        gaps += [fmean(good) - fmean(other)] if good and other else []
-    if gaps and (spread := float(np.std(every))):
-        figures |= {"gap": fmean(gaps), "standard_gap": fmean(gaps) / spread}
+        scored = list(zip(ranking.ids, scores, strict=True))
+        good = [score for doc, score in scored if doc in relevant]
+        other = [score for doc, score in scored if doc not in relevant]
+        if good and other:
+            gaps.append(fmean(good) - fmean(other))
+
+    if min(all_scores) >= 0:  # A logit of 0 is no zero.
+        figures["zero_score_share"] = fmean(score <= 1e-6 for score in all_scores)
+    spread = float(np.std(all_scores)) if gaps else 0.0
+    if spread:
+        figures["gap"] = fmean(gaps)
+        figures["standard_gap"] = fmean(gaps) / spread
     return Reading(size=len(rankings), figures=figures)
 
 
@@ -233,7 +276,8 @@ PROBES: dict[str, Callable[[Bench], Reading]] = {
 def applies(probe: str, system: System) -> bool:
     if not system.takes_candidates:  # Then it has no scores either.
         return False
-    if not (scorer := system.scorer):
+    scorer = system.scorer
+    if not scorer:
         return probe == "ties"
     claims = {"calibration": scorer.traits.probabilities, "confidence": scorer.traits.confidence}
     return claims.get(probe, True)
