@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from rankgate.gates.invariants.cases import SenseCases
-from rankgate.gates.invariants.checks import CHECKS, Checker
+from rankgate.gates.invariants.checks import Checker
+from rankgate.gates.invariants.names import NEEDS
 from rankgate.progress import Progress
 from rankgate.systems.specs import resolve_live
 
@@ -20,7 +21,7 @@ def main(seeds="20"):
         scorer, failures, warnings = resolve_live(spec), [], 0
         for seed in range(int(seeds)):
             checker = Checker(scorer, partial(SenseCases.of, [], seed), Progress(), seed)
-            outcomes = {name: checker.outcome(name) for name in CHECKS}
+            outcomes = {name: checker.outcome(name) for name in NEEDS}
             failures += [(seed, name, outcome.fault) for name, outcome in outcomes.items() if outcome.failed]
             warnings += any(outcome.fault for outcome in outcomes.values())
         print(

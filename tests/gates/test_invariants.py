@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 
 from rankgate.gates.invariants.cases import SenseCases, built_in
-from rankgate.gates.invariants.checks import CHECKS, Checker
+from rankgate.gates.invariants.checks import Checker
+from rankgate.gates.invariants.names import NEEDS
 from rankgate.gates.invariants.harness import CALL_BUDGET
 from rankgate.processes.user_code import running
 from rankgate.progress import Progress
@@ -46,7 +47,7 @@ BROKEN = {
 }
 
 
-def faults(scorer, seed=0, checks=CHECKS):
+def faults(scorer, seed=0, checks=NEEDS):
     checker = Checker(scorer, partial(SenseCases.of, [], seed), Progress(), seed)
     outcomes = {name: checker.outcome(name) for name in checks}
     assert checker.budget.calls <= CALL_BUDGET
@@ -90,7 +91,7 @@ def test_made_up_passages_borrow_the_datasets_metadata():
     lists = built_in()
     titled = replace(lists, metadata={doc: {"title": text[:30]} for doc, text in lists.passages.items()})
     checker = Checker(user("boosts_by_title"), partial(SenseCases.of, [titled], 0), Progress())
-    assert [name for name in CHECKS if checker.outcome(name).failed] == []
+    assert [name for name in NEEDS if checker.outcome(name).failed] == []
 
 
 @pytest.mark.slow

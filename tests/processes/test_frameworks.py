@@ -6,7 +6,8 @@ import pytest
 
 from rankgate.backends.calls import Doc
 from rankgate.gates.invariants.cases import SenseCases
-from rankgate.gates.invariants.checks import CHECKS, Checker
+from rankgate.gates.invariants.checks import Checker
+from rankgate.gates.invariants.names import NEEDS
 from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.specs import resolve
@@ -72,4 +73,4 @@ def test_a_rerankers_own_scores_are_kept_for_a_threshold():
 @pytest.mark.parametrize("name", ["Compressor", "Postprocessor", "Ranker"])
 def test_the_checks_take_a_top_n_for_what_it_is(name):
     checker = Checker(system(name, args={"top_n": 2}), partial(SenseCases.of, [], 0), Progress())
-    assert {check: outcome for check in CHECKS if (outcome := checker.outcome(check)).failed} == {}
+    assert {check: outcome for check in NEEDS if (outcome := checker.outcome(check)).failed} == {}
