@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rankgate.backends.calls import Request, Retrieved, ScoreResult, dropped_to_none, none_to_dropped
+from rankgate.data.dataset import Query
 from rankgate.data.labels import Label
 from rankgate.files import digest_texts
 from rankgate.stored import Record
@@ -24,7 +25,7 @@ class RecordedRow(Record):
     fields: str | None = None
     """The hash of the documents' ids and metadata, if the scorer could see them."""
     stamp: str | None = None
-    """That of the header that it was written under, since a merge can bring rows from another."""
+    """The stamp of the header that it was written under, since a merge can bring rows from another."""
     scores: list[float | None] = []
     probabilities: list[float | None] | None = None
     usage: dict[str, float] | None = None
@@ -42,65 +43,62 @@ class RecordedRow(Record):
 def rows_of(
     scorer: LiveSystem, requests: Sequence[Request], results: Sequence[ScoreResult]
 ) -> list[RecordedRow]:
+    """Return the row that records each result."""
     if scorer.takes_candidates:
-        return [_scores(scorer, ask, result) for ask, result in zip(requests, results, strict=True)]
-    queries = [ask.labelled for ask in requests if isinstance(ask, Asked)]
-    found = contexts(queries, [result.passages or () for result in results])
+        return [
+            _scorer_row(scorer, request, result) for request, result in zip(requests, results, strict=True)
+        ]
+    queries = [request.labelled for request in requests if isinstance(request, Asked)]
+    returned = contexts(queries, [result.passages or () for result in results])
     return [
-        RecordedRow(
-            query=query.id,
-            hash=digest_texts([query.text]),
-            passages=[(key, passages[key].characters, passages[key].hash) for key in listed],
-            labels=labels_hash(query),
-            grades=labels.grades,
-            targets=[(each.key, each.grade, list(each.passages)) for each in labels.targets],
-            usage=result.usage and dict(result.usage),
-        )
-        for query, result, (listed, passages, labels) in zip(queries, results, found, strict=True)
+        _pipeline_row(query, result, context)
+        for query, result, context in zip(queries, results, returned, strict=True)
     ]
 
 
 def reader(
     scorer: LiveSystem, rows: Sequence[RecordedRow], cut: int | None
 ) -> Callable[[Request], ScoreResult | None]:
-    """What answers a request from these rows, if they hold it. `cut` is the one that they were made with."""
-    by_list: dict[object, RecordedRow] = {}
-    for row in rows:
-        by_list |= {("unordered", row.unordered): row, row.hash: row, (row.query, row.hash): row}
+    """Return a function that answers a request from these rows, or gives None if they do not hold it.
 
-    def read(ask: Request) -> ScoreResult | None:
-        docs = [doc[:cut] for doc in ask.docs]
-        exact = digest_texts([ask.query, *docs])
-        found = by_list.get((ask.name, exact)) or by_list.get(exact)
-        if isinstance(ask, Asked):
-            return _returned(found, ask) if found and found.labels == labels_hash(ask.labelled) else None
-        if not found and scorer.traits.pointwise:
-            found = by_list.get(("unordered", digest_texts([ask.query, *sorted(docs)])))
-        if not found or not len(found.scores) == len(found.probabilities or found.scores) == len(docs):
+    `cut` is the `max_chars` that the rows were made with.
+    """
+    index: dict[object, RecordedRow] = {}
+    for row in rows:
+        index["unordered", row.unordered] = row
+        index[row.hash] = row
+        index[row.query, row.hash] = row
+
+    def read(request: Request) -> ScoreResult | None:
+        docs = [doc[:cut] for doc in request.docs]
+        exact_hash = digest_texts([request.query, *docs])
+        row = index.get((request.name, exact_hash)) or index.get(exact_hash)
+        if isinstance(request, Asked):
+            if row and row.labels == labels_hash(request.labelled):
+                return _pipeline_result(row, request)
             return None
-        if found.fields and found.fields != _fields_hash(ask, docs, found):
-            return None
-        probabilities = none_to_dropped(found.probabilities) if found.probabilities else None
-        result = ScoreResult(
-            0, none_to_dropped(found.scores), probabilities, found.usage, found.model, found.signals
-        )
-        return _reordered(result, _sorting(_order(ask, docs, found))) if found.unordered else result
+        if not row and scorer.traits.pointwise:
+            row = index.get(("unordered", digest_texts([request.query, *sorted(docs)])))
+        if row and _fits(row, request, docs):
+            return _scorer_result(row, request, docs)
+        return None
 
     return read
 
 
-def _scores(scorer: LiveSystem, ask: Request, result: ScoreResult) -> RecordedRow:
-    docs = scorer.cut(ask.docs)
+def _scorer_row(scorer: LiveSystem, request: Request, result: ScoreResult) -> RecordedRow:
+    docs = scorer.cut(request.docs)
     row = RecordedRow(
-        query=ask.name,
-        hash=digest_texts([ask.query, *docs]),
-        unordered=digest_texts([ask.query, *sorted(docs)]) if scorer.traits.pointwise else None,
+        query=request.name,
+        hash=digest_texts([request.query, *docs]),
+        unordered=digest_texts([request.query, *sorted(docs)]) if scorer.traits.pointwise else None,
+        # A stand-in for the hash, which needs the order, which depends on whether this is set.
         fields="seen" if scorer.sees_fields else None,
     )
-    result = _reordered(result, _order(ask, docs, row))
+    result = _reordered(result, _stored_order(request, docs, row))
     return row.model_copy(
         update={
-            "fields": row.fields and _fields_hash(ask, docs, row),
+            "fields": _fields_hash(request, docs, row) if row.fields else None,
             "scores": dropped_to_none(result.scores),
             "probabilities": dropped_to_none(result.probabilities) if result.probabilities else None,
             "usage": result.usage and dict(result.usage),
@@ -110,32 +108,72 @@ def _scores(scorer: LiveSystem, ask: Request, result: ScoreResult) -> RecordedRo
     )
 
 
-def _returned(row: RecordedRow, ask: Asked) -> ScoreResult:
-    listed = [
-        Retrieved(f"[recorded: {size:,} characters, hash {text}]", key, {}, size, text)
-        for key, size, text in row.passages
-    ]
-    keys = [key for key, _, _ in row.passages]
-    labels = ask.labelled.labels._replace(grades=row.grades, targets=[Label(*each) for each in row.targets])
-    context = Context(keys, dict(zip(keys, listed, strict=True)), labels)
-    return ScoreResult(0, [], usage=row.usage, passages=listed, context=context)
+def _fits(row: RecordedRow, request: Request, docs: Sequence[str]) -> bool:
+    """Whether the row has a score for each document, made with the ids and metadata that they have today."""
+    if len(row.scores) != len(docs):
+        return False
+    if row.probabilities and len(row.probabilities) != len(docs):
+        return False
+    return not row.fields or row.fields == _fields_hash(request, docs, row)
 
 
-def _order(ask: Request, docs: Sequence[str], row: RecordedRow) -> Sequence[int]:
-    """The order in which the row holds the documents."""
+def _scorer_result(row: RecordedRow, request: Request, docs: Sequence[str]) -> ScoreResult:
+    """Return the row's scores in the order of the request's documents."""
+    probabilities = none_to_dropped(row.probabilities) if row.probabilities else None
+    result = ScoreResult(0, none_to_dropped(row.scores), probabilities, row.usage, row.model, row.signals)
     if not row.unordered:
-        return range(len(docs))
-    return _sorting(
-        list(zip(docs, (fields_text(doc) for doc in ask.docs), strict=True)) if row.fields else docs
+        return result
+    # The argsort of a permutation is its inverse.
+    return _reordered(result, _argsort(_stored_order(request, docs, row)))
+
+
+def _pipeline_row(query: Query, result: ScoreResult, context: Context) -> RecordedRow:
+    passages = []
+    for key in context.listed:
+        passage = context.passages[key]
+        passages.append((key, passage.characters, passage.hash))
+    return RecordedRow(
+        query=query.id,
+        hash=digest_texts([query.text]),
+        passages=passages,
+        labels=labels_hash(query),
+        grades=context.labels.grades,
+        targets=[(target.key, target.grade, list(target.passages)) for target in context.labels.targets],
+        usage=result.usage and dict(result.usage),
     )
 
 
-def _fields_hash(ask: Request, docs: Sequence[str], row: RecordedRow) -> str:
-    return digest_texts(fields_text(ask.docs[index]) for index in _order(ask, docs, row))
+def _pipeline_result(row: RecordedRow, request: Asked) -> ScoreResult:
+    """Return what the pipeline returned, with a placeholder for each passage's text."""
+    keys = []
+    passages = []
+    for key, size, text_hash in row.passages:
+        placeholder = f"[recorded: {size:,} characters, hash {text_hash}]"
+        keys.append(key)
+        passages.append(Retrieved(placeholder, key, {}, size, text_hash))
+    targets = [Label(*target) for target in row.targets]
+    labels = request.labelled.labels._replace(grades=row.grades, targets=targets)
+    context = Context(keys, dict(zip(keys, passages, strict=True)), labels)
+    return ScoreResult(0, [], usage=row.usage, passages=passages, context=context)
 
 
-def _sorting(items: Sequence[Any]) -> list[int]:
-    """The positions in sorted order. Of such positions, this gives the way back."""
+def _stored_order(request: Request, docs: Sequence[str], row: RecordedRow) -> Sequence[int]:
+    """Return the documents' positions, in the order in which the row holds their scores."""
+    if not row.unordered:
+        return range(len(docs))
+    if not row.fields:
+        return _argsort(docs)
+    fields = [fields_text(doc) for doc in request.docs]
+    return _argsort(list(zip(docs, fields, strict=True)))
+
+
+def _fields_hash(request: Request, docs: Sequence[str], row: RecordedRow) -> str:
+    order = _stored_order(request, docs, row)
+    return digest_texts(fields_text(request.docs[index]) for index in order)
+
+
+def _argsort(items: Sequence[Any]) -> list[int]:
+    """Return the items' positions, in the order that sorts the items."""
     return sorted(range(len(items)), key=items.__getitem__)
 
 
