@@ -19,6 +19,7 @@ WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx", ".gguf", ".h
 
 
 def cache_key(scorer: LiveSystem, dependencies: Dependencies, cache: Cache) -> str:
+    """Return the key under which the scorer's scores are cached."""
     return digest({
         "settings": settings_hash(scorer),
         "files": {name: cache.file_hash(path) for name, path in dependencies.files.items()},
@@ -40,20 +41,21 @@ def settings_hash(scorer: LiveSystem) -> str:
 
 
 def fields_text(doc: str) -> str:
-    """A document's id and metadata, for a hash."""
+    """Return a document's id and metadata as text, for a hash."""
     name, metadata = fields_of(doc)
-    return json.dumps([name, sorted((str(key), value) for key, value in metadata.items())], default=str)
+    entries = sorted((str(key), value) for key, value in metadata.items())
+    return json.dumps([name, entries], default=str)
 
 
 def file_hashes(dependencies: Dependencies, cache: Cache) -> dict[str, str]:
-    """Hashes that may be committed, since every checkout gives the same."""
+    """Return each file's hash. These may be committed, since every checkout gives the same."""
     return {name: content_hash(path, cache) for name, path in dependencies.files.items()}
 
 
 def content_hash(path: Path, cache: Cache) -> str:
-    """Of a file's content, or of the names in a folder."""
+    """Return the hash of a file's content, or of the names in a folder."""
     if path.is_dir():
-        return listing_hash(each.name for each in path.iterdir())
+        return listing_hash(entry.name for entry in path.iterdir())
     if not path.is_file():
         return ABSENT
     if path.suffix == ".py":
@@ -66,24 +68,36 @@ def listing_hash(names: Iterable[str]) -> str:
 
 
 def weights_identity(scorer: LiveSystem, cache: Cache) -> str | None:
-    """A short name for the scorer's weights. None if it has none on this machine; nothing is downloaded."""
-    files = [
-        path
-        for part in scorer.leaves().values()
-        for path in (part.dependencies(fetch=False) or Dependencies()).files.values()
-        if path.name.endswith(WEIGHTS)
-    ]
-    return weights_among({str(path): content_hash(path, cache) for path in files})
+    """Return a short name for the scorer's weights. None if it has none on this machine; nothing is downloaded."""
+    paths = []
+    for part in scorer.leaves().values():
+        dependencies = part.dependencies(fetch=False) or Dependencies()
+        paths += [path for path in dependencies.files.values() if path.name.endswith(WEIGHTS)]
+    return weights_among({str(path): content_hash(path, cache) for path in paths})
 
 
 def weights_among(hashes: Mapping[str, str]) -> str | None:
-    """For a single file, this is the start of its SHA-256, which a model hub shows too."""
-    found = sorted({value for name, value in hashes.items() if name.endswith(WEIGHTS)} - {ABSENT})
-    return (found[0] if len(found) == 1 else digest(found))[:12] if found else None
+    """Return a short name for the weights among these files, or None if there are none.
+
+    For a single file, this is the start of its SHA-256, which a model hub shows too.
+    """
+    weights = {file_hash for name, file_hash in hashes.items() if name.endswith(WEIGHTS)}
+    weights.discard(ABSENT)
+    if not weights:
+        return None
+    if len(weights) == 1:
+        return weights.pop()[:12]
+    return digest(sorted(weights))[:12]
 
 
 def library_versions(dependencies: Dependencies) -> dict[str, str]:
-    return {name: found for name in dependencies.libraries if (found := installed_version(name))}
+    """Return the version of each library that is installed here."""
+    versions = {}
+    for name in dependencies.libraries:
+        installed = installed_version(name)
+        if installed:
+            versions[name] = installed
+    return versions
 
 
 def installed_version(distribution: str) -> str | None:
@@ -93,8 +107,12 @@ def installed_version(distribution: str) -> str | None:
         return None
 
 
-def _engine_code(scorer: LiveSystem) -> list[Path]:
-    """The modules of the scorer's classes, and the files that they name as their engine."""
-    classes = [cls for cls in type(scorer).__mro__ if issubclass(cls, LiveSystem)]
+def _engine_code(system: LiveSystem) -> list[Path]:
+    """Return the modules of the system's classes, and the files that they name as their engine."""
+    classes = [cls for cls in type(system).__mro__ if issubclass(cls, LiveSystem)]
     modules = [Path(inspect.getfile(cls)) for cls in classes]
-    return modules + sorted(path for name in scorer.engine for path in Path(__file__).parents[2].glob(name))
+    package = Path(__file__).parents[2]
+    engine_files: list[Path] = []
+    for pattern in system.engine:
+        engine_files += package.glob(pattern)
+    return modules + sorted(engine_files)

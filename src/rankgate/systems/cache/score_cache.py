@@ -26,29 +26,36 @@ _VARIANTS = 16
 """The same, counting other settings too, as a sweep makes them. Scores that were paid for are exempt."""
 _UNUSED_SECONDS = 30 * 24 * 3600
 _MOST_BYTES = 1_000_000_000
+_NO_EXTRA = "[[{}, {}, false], null, null]"
 
 
 class Slots(NamedTuple):
     """Where a request's scores live: by pair, or by whole list for a listwise scorer."""
 
     request: Request
-    """With its passages cut."""
+    """The request, with its passages cut."""
     query: str
+    """The hash of the query or, by list, of the query and all its passages."""
     documents: list[str]
+    """The hash of each passage or, by list, its position."""
 
     @classmethod
     def of(cls, request: Request, *, by_pair: bool, fields: bool = False) -> Slots:
-        """With `fields`, a document with another id or other metadata is another document."""
-        query, docs = request.query, [fields_text(doc) + doc if fields else doc for doc in request.docs]
+        """Return a request's slots. With `fields`, a document with another id or other metadata is another one."""
+        docs = request.docs
+        if fields:
+            docs = [fields_text(doc) + doc for doc in docs]
         if by_pair:
-            return cls(request, digest_texts([query]), [digest_texts([doc]) for doc in docs])
-        return cls(request, digest_texts([query, *docs]), [str(position) for position in range(len(docs))])
+            return cls(request, digest_texts([request.query]), [digest_texts([doc]) for doc in docs])
+        positions = [str(position) for position in range(len(docs))]
+        return cls(request, digest_texts([request.query, *docs]), positions)
 
 
 class _CachedScore(NamedTuple):
     score: float
     probability: float | None
     extra: str | None
+    """As JSON: this pair's share of the usage, the signals and the model."""
     made: int
 
 
@@ -58,23 +65,29 @@ def is_by_list(db: sqlite3.Connection, key: str) -> bool:
 
 
 def keep_by_list(db: sqlite3.Connection, key: str) -> None:
-    """The mark is a score of no query, so that it goes when the scores do."""
+    """Mark the scorer as cached by list. The mark is a score of no query, so that it goes when the scores do."""
     with db:
         db.execute("REPLACE INTO scores VALUES (?, '', '', 0, NULL, NULL, 0)", (key,))
 
 
 class Scores:
+    """The cached scores under one key, for the queries of these slots."""
+
     def __init__(self, db: sqlite3.Connection, key: str, scorer: LiveSystem, slots: Sequence[Slots]) -> None:
-        self._db, self._key, self._scorer = db, key, scorer
+        self._db = db
+        self._key = key
+        self._scorer = scorer
+        self.known: dict[str, dict[str, _CachedScore]] = {}
+        """By a slot's query, and then by its document."""
         select = "SELECT document, score, probability, extra, made FROM scores WHERE scorer = ? AND query = ?"
-        self.known = {
-            query: {row[0]: _CachedScore._make(row[1:]) for row in db.execute(select, (key, query))}
-            for query in {slot.query for slot in slots}
-        }
+        for query in {slot.query for slot in slots}:
+            rows = db.execute(select, (key, query))
+            self.known[query] = {row[0]: _CachedScore._make(row[1:]) for row in rows}
         self.reads: dict[str, str] = dict(db.execute("SELECT name, hash FROM reads WHERE scorer = ?", (key,)))
         """The files that the user's code read while it made these scores, each with its hash then."""
 
     def get(self, position: int, slots: Slots) -> ScoreResult | None:
+        """Return a request's result, or None if any of its scores is missing."""
         known = self.known[slots.query]
         if not all(document in known for document in slots.documents):
             return None
@@ -83,23 +96,28 @@ class Scores:
         result = ScoreResult(position, [row.score for row in rows], probabilities or None)
         if not any(row.extra for row in rows):
             return result
-        extras = [json.loads(row.extra or "[[{}, {}, false], null, null]") for row in rows]
-        usage = usage_per_pair.join(
-            [usage_per_pair.Share(*extra[0]) for extra in extras], self._scorer, slots.request
-        )
-        return result._replace(usage=usage, signals=extras[-1][1], model=extras[-1][2])
+        extras = [json.loads(row.extra or _NO_EXTRA) for row in rows]
+        shares = [usage_per_pair.Share(*share) for share, _, _ in extras]
+        usage = usage_per_pair.join(shares, self._scorer, slots.request)
+        _, signals, model = extras[-1]
+        return result._replace(usage=usage, signals=signals, model=model)
 
     def ages(self, slots: Sequence[Slots]) -> list[float]:
-        """In seconds, for each of these scores that is here."""
-        now, rows = time.time(), (self.known[each.query].get(doc) for each in slots for doc in each.documents)
-        return [now - row.made for row in rows if row]
+        """Return the age in seconds of each of these scores that is cached."""
+        now = time.time()
+        ages = []
+        for slot in slots:
+            known = self.known[slot.query]
+            ages += [now - known[document].made for document in slot.documents if document in known]
+        return ages
 
     def put(self, slots: Slots, result: ScoreResult) -> None:
         extras: Sequence[str] = ()
         if result.usage or result.signals:
-            split = usage_per_pair.split(result.usage or {}, self._scorer, slots.request)
-            extras = [json.dumps([share, result.signals, result.model]) for share in split]
-        now, columns = int(time.time()), zip_longest(result.scores, result.probabilities or (), extras)
+            shares = usage_per_pair.split(result.usage or {}, self._scorer, slots.request)
+            extras = [json.dumps([share, result.signals, result.model]) for share in shares]
+        now = int(time.time())
+        columns = zip_longest(result.scores, result.probabilities or (), extras)
         rows = {doc: _CachedScore(*values, now) for doc, values in zip(slots.documents, columns, strict=True)}
         self.known[slots.query] |= rows
         with self._db:
@@ -109,14 +127,18 @@ class Scores:
             )
 
     def note_reads(self, reads: Mapping[str, str]) -> None:
-        if new := {name: value for name, value in reads.items() if name not in self.reads}:
-            self.reads |= new
-            with self._db:
-                rows = [(self._key, *each) for each in new.items()]
-                self._db.executemany("REPLACE INTO reads VALUES (?, ?, ?)", rows)
+        """Save the files that are new among `reads`. A known file keeps its first hash."""
+        new = {name: file_hash for name, file_hash in reads.items() if name not in self.reads}
+        if not new:
+            return
+        self.reads |= new
+        rows = [(self._key, name, file_hash) for name, file_hash in new.items()]
+        with self._db:
+            self._db.executemany("REPLACE INTO reads VALUES (?, ?, ?)", rows)
 
     def discard(self) -> None:
-        self.known, self.reads = {query: {} for query in self.known}, {}
+        self.known = {query: {} for query in self.known}
+        self.reads = {}
         _delete(self._db, self._key, "scores", "reads")
 
 
@@ -124,7 +146,8 @@ class Mark:
     """Left behind when a piece of work is killed or interrupted. Not when it fails: the cure may be a new model."""
 
     def __init__(self, db: sqlite3.Connection, key: str, work: str = "") -> None:
-        self._db, self._row = db, (key, work)
+        self._db = db
+        self._row = (key, work)
 
     @property
     def interrupted(self) -> bool:
@@ -150,15 +173,23 @@ class Mark:
 
 
 class Responses:
-    """Written from many threads, each response as it arrives, so that a crash loses only calls in flight."""
+    """The log of a server's responses.
+
+    Many threads write to it, each response as it arrives, so that a crash loses only the calls in flight.
+    """
 
     def __init__(self, db: sqlite3.Connection, key: str, *, reuse: bool) -> None:
-        self._db, self._key, self._reuse, self._lock = db, key, reuse, Lock()
+        self._db = db
+        self._key = key
+        self._reuse = reuse
+        self._lock = Lock()
 
     def get(self, call: str) -> Response | None:
+        if not self._reuse:
+            return None
         select = "SELECT response FROM responses WHERE scorer = ? AND call = ? AND reusable"
         with self._lock:
-            row = self._db.execute(select, (self._key, call)).fetchone() if self._reuse else None
+            row = self._db.execute(select, (self._key, call)).fetchone()
         return Response(*json.loads(row[0])) if row else None
 
     def put(self, call: str, query: str, response: Response, *, readable: bool) -> None:
@@ -167,14 +198,16 @@ class Responses:
             self._db.execute("REPLACE INTO responses VALUES (?, ?, ?, ?, ?)", row)
 
     def about(self, query: str) -> list[Response]:
+        """Return every response on record for this query, oldest first."""
         select = "SELECT response FROM responses WHERE scorer = ? AND query = ? ORDER BY rowid"
-        return [
-            Response(*json.loads(row[0]))
-            for row in self._db.execute(select, (self._key, digest_texts([query])))
-        ]
+        rows = self._db.execute(select, (self._key, digest_texts([query])))
+        return [Response(*json.loads(response)) for (response,) in rows]
 
     def forget(self, queries: Iterable[str] | None = None) -> None:
-        """Earlier responses stay on record, but only a run that is resumed may use them in place of a call."""
+        """Stop reusing these queries' responses, or all. They stay on record.
+
+        Only a run that is resumed may use earlier responses in place of calls.
+        """
         update = "UPDATE OR REPLACE responses SET reusable = 0 WHERE scorer = ? AND reusable"
         with self._db:
             if queries is None:
@@ -187,31 +220,42 @@ class Responses:
 def make_room(
     cache: Cache, db: sqlite3.Connection, raw: sqlite3.Connection, key: str, scorer: LiveSystem
 ) -> None:
-    """Notes that this key is in use, and removes the scores and responses that are least likely to be."""
+    """Note that this key is in use, and remove the scores and responses that are least likely to be."""
+    settings = settings_hash(scorer)
+    now = time.time()
     with db:
-        row = (key, scorer.name, settings_hash(scorer), time.time())
-        db.execute("REPLACE INTO scorers VALUES (?, ?, ?, ?)", row)
-    newer: Counter[tuple[str, ...]] = Counter()
-    others = []
-    for other, name, settings, used in db.execute("SELECT * FROM scorers ORDER BY used DESC").fetchall():
-        newer.update([(name,), (name, settings)])
-        crowded = name == scorer.name and not scorer.remote and newer[name,] > _VARIANTS
-        if other != key:
-            others.append(
-                (other, crowded or newer[name, settings] > _VERSIONS or row[3] - used > _UNUSED_SECONDS)
-            )
-    for other, outdated in reversed(others):
-        if outdated or _size(db) + _size(raw) > _MOST_BYTES:
-            with cache.lock(other, wait=False) as idle:
+        db.execute("REPLACE INTO scorers VALUES (?, ?, ?, ?)", (key, scorer.name, settings, now))
+    for other_key, is_outdated in _other_keys_oldest_first(db, key, scorer, now):
+        if is_outdated or _size(db) + _size(raw) > _MOST_BYTES:
+            with cache.lock(other_key, wait=False) as idle:
                 if idle:
-                    _delete(raw, other, "responses")
-                    _delete(db, other, "scores", "reads", "unfinished", "scorers")
+                    _delete(raw, other_key, "responses")
+                    _delete(db, other_key, "scores", "reads", "unfinished", "scorers")
+
+
+def _other_keys_oldest_first(
+    db: sqlite3.Connection, key: str, scorer: LiveSystem, now: float
+) -> list[tuple[str, bool]]:
+    """Return every other key in the cache, with whether it is outdated."""
+    variants: Counter[str] = Counter()
+    versions: Counter[tuple[str, str]] = Counter()
+    newest_first = []
+    for other_key, name, settings, used in db.execute("SELECT * FROM scorers ORDER BY used DESC").fetchall():
+        variants[name] += 1
+        versions[name, settings] += 1
+        if other_key == key:
+            continue
+        too_many_variants = name == scorer.name and not scorer.remote and variants[name] > _VARIANTS
+        too_many_versions = versions[name, settings] > _VERSIONS
+        long_unused = now - used > _UNUSED_SECONDS
+        newest_first.append((other_key, too_many_variants or too_many_versions or long_unused))
+    return newest_first[::-1]
 
 
 def _size(db: sqlite3.Connection) -> int:
-    return int(
-        db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
-    )
+    select = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    (size,) = db.execute(select).fetchone()
+    return int(size)
 
 
 def _delete(db: sqlite3.Connection, key: str, *tables: str) -> None:

@@ -26,32 +26,49 @@ class Share(NamedTuple):
 
 
 def split(usage: Mapping[str, float], scorer: LiveSystem, request: Request) -> list[Share]:
+    """Return each pair's share of what this request used."""
     if not usage:
         return [Share({}, {}, False)] * len(request.docs)
-    flat = _FLAT | ({"cost"} if "search_units" in usage or "input_tokens" not in usage else set())
+    flat_names = set(_FLAT)
+    if "search_units" in usage or "input_tokens" not in usage:
+        flat_names.add("cost")
     by_unit = usage.get("search_units", 0) >= len(request.docs) / _DOCUMENTS_A_UNIT
-    charges = _charges(scorer, request, by_unit)
-    each = {name: value / charges for name, value in usage.items() if name in flat}
-    # With a call for each pair, most of a call is the same prompt.
-    sizes = [1 if charges >= len(request.docs) else 1 + len(request.query) + len(doc) for doc in request.docs]
-    rates = {name: value / sum(sizes) for name, value in usage.items() if name not in flat}
-    return [Share({name: rate * size for name, rate in rates.items()}, each, by_unit) for size in sizes]
+    charges = _number_of_charges(scorer, request, by_unit)
+    per_charge = {name: value / charges for name, value in usage.items() if name in flat_names}
+    if charges >= len(request.docs):
+        # With a call for each pair, most of a call is the same prompt.
+        sizes = [1] * len(request.docs)
+    else:
+        sizes = [1 + len(request.query) + len(doc) for doc in request.docs]
+    rates = {name: value / sum(sizes) for name, value in usage.items() if name not in flat_names}
+    shares = []
+    for size in sizes:
+        own = {name: rate * size for name, rate in rates.items()}
+        shares.append(Share(own, per_charge, by_unit))
+    return shares
 
 
 def join(shares: Sequence[Share], scorer: LiveSystem, request: Request) -> dict[str, float]:
-    """The usage of serving this list. A figure that any of its pairs lacks is unknown."""
-    own = _totals([share.own for share in shares])
-    if flat := _totals([share.flat for share in shares]):
-        charges = _charges(scorer, request, all(share.by_unit for share in shares))
-        own |= {name: total / len(shares) * charges for name, total in flat.items()}
-    return {name: float(f"{value:.12g}") for name, value in own.items()}
+    """Return the usage of serving this list. A figure that any of its pairs lacks is unknown."""
+    usage = _totals([share.own for share in shares])
+    flat = _totals([share.flat for share in shares])
+    if flat:
+        charges = _number_of_charges(scorer, request, all(share.by_unit for share in shares))
+        for name, total in flat.items():
+            usage[name] = total / len(shares) * charges
+    return {name: float(f"{value:.12g}") for name, value in usage.items()}
 
 
-def _charges(scorer: LiveSystem, request: Request, by_unit: bool) -> int:
+def _number_of_charges(scorer: LiveSystem, request: Request, by_unit: bool) -> int:
     units = math.ceil(len(request.docs) / _DOCUMENTS_A_UNIT) if by_unit else 1
-    return max(scorer.calls_for(request)[0], units)
+    calls, _ = scorer.calls_for(request)
+    return max(calls, units)
 
 
 def _totals(parts: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    known = [name for name in parts[0] if all(name in part for part in parts)]
-    return {name: math.fsum(part[name] for part in parts) for name in known}
+    """Return the sum of each figure that every part has."""
+    totals = {}
+    for name in parts[0]:
+        if all(name in part for part in parts):
+            totals[name] = math.fsum(part[name] for part in parts)
+    return totals
