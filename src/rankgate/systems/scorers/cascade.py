@@ -19,7 +19,7 @@ from rankgate.systems.live import Dependencies, ScorerSettings, Traits
 from rankgate.systems.scorers.scorer import Scorer
 from rankgate.systems.specs import build, resolve
 
-_WINDOW = 64
+_QUERIES_AT_A_TIME = 64
 _MAX_DEPTH = 4
 _depth = ContextVar("depth", default=0)
 
@@ -31,7 +31,7 @@ class CascadeSettings(ScorerSettings):
     _parts: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     def identity(self) -> dict[str, Any]:
-        """What its parts are, and not what they are called."""
+        """Return the settings with what its parts are, and not what they are called."""
         return super().identity() | self._parts
 
 
@@ -43,28 +43,28 @@ class Cascade(Scorer):
 
     def __init__(self, name: str, settings: CascadeSettings, home: Home) -> None:
         super().__init__(name, settings, home)
-        self.parts = {role: self._part(role, getattr(settings, role)) for role in ("first", "second")}
+        self.parts = {role: self._build_part(role, getattr(settings, role)) for role in ("first", "second")}
         settings._parts = {role: part.settings.identity() for role, part in self.parts.items()}
         self.remote = any(part.remote for part in self.parts.values())
 
     @property
     def traits(self) -> Traits:
-        return Traits(
-            False, 0.0, 2.0, noise=self.noise(max(part.traits.noise for part in self.parts.values()))
-        )
+        noisiest = max(part.traits.noise for part in self.parts.values())
+        return Traits(pointwise=False, low=0.0, high=2.0, noise=self.noise(noisiest))
 
     def dependencies(self, *, fetch: bool = True) -> Dependencies | None:
-        known = {
-            role: found for role, part in self.parts.items() if (found := part.dependencies(fetch=fetch))
-        }
-        if len(known) < len(self.parts):
-            return None
-        return Dependencies(
-            {f"{role}/{name}": path for role, each in known.items() for name, path in each.files.items()},
-            [library for each in known.values() for library in each.libraries],
-            all(each.complete for each in known.values()),
-            parts=list(self.parts.values()),
-        )
+        by_role = {role: part.dependencies(fetch=fetch) for role, part in self.parts.items()}
+        files = {}
+        libraries: list[str] = []
+        complete = True
+        for role, dependencies in by_role.items():
+            if dependencies is None:
+                return None
+            for name, path in dependencies.files.items():
+                files[f"{role}/{name}"] = path
+            libraries += dependencies.libraries
+            complete = complete and dependencies.complete
+        return Dependencies(files, libraries, complete, parts=list(self.parts.values()))
 
     def as_shipped(self) -> Self:
         twin = copy(self)
@@ -77,28 +77,28 @@ class Cascade(Scorer):
 
     def forecast(self, requests: Sequence[Request]) -> str:
         kept = [request._replace(docs=request.docs[: self.settings.keep]) for request in requests]
-        return "\n".join(
-            filter(None, [self.parts["first"].forecast(requests), self.parts["second"].forecast(kept)])
-        )
+        forecasts = [self.parts["first"].forecast(requests), self.parts["second"].forecast(kept)]
+        return "\n".join(forecast for forecast in forecasts if forecast)
 
     def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
-        first, second = (partial(_step, part) for part in self.parts.values())
-        for start in range(0, len(requests), _WINDOW):
-            for result in cascade(first, second, requests[start : start + _WINDOW], self.settings.keep):
+        first = partial(_score_with, self.parts["first"])
+        second = partial(_score_with, self.parts["second"])
+        for start in range(0, len(requests), _QUERIES_AT_A_TIME):
+            batch = requests[start : start + _QUERIES_AT_A_TIME]
+            for result in cascade(first, second, batch, self.settings.keep):
                 yield result._replace(position=start + result.position)
 
-    def _part(self, role: str, spec: str | dict[str, Any]) -> Scorer:
+    def _build_part(self, role: str, spec: str | dict[str, Any]) -> Scorer:
         if _depth.get() >= _MAX_DEPTH:
             raise RankgateError(
                 f"cascades are nested more than {_MAX_DEPTH} deep at '{self.name}'", "Break the loop."
             )
         token = _depth.set(_depth.get() + 1)
         try:
-            part = (
-                resolve(spec, self.home.folders[0])
-                if isinstance(spec, str)
-                else build(f"{self.name} ({role})", spec, self.home)
-            )
+            if isinstance(spec, str):
+                part = resolve(spec, self.home.folders[0])
+            else:
+                part = build(f"{self.name} ({role})", spec, self.home)
         finally:
             _depth.reset(token)
         if not part.scorer:
@@ -107,17 +107,24 @@ class Cascade(Scorer):
         return part.scorer
 
 
-def _step(part: Scorer, requests: Sequence[Request]) -> Iterator[ScoreResult]:
-    """A part's results, each with its cost at that part's own price."""
+def _score_with(part: Scorer, requests: Sequence[Request]) -> Iterator[ScoreResult]:
+    """Yield a part's results, each with its cost at that part's own price."""
     for result in part.results(requests):
+        usage = dict(result.usage or {})
         cost = cost_of(result.usage, part.settings.price)
-        usage = {**(result.usage or {}), **({} if cost is None else {"cost": cost})}
-        kept, scores = set(part.order(result)), enumerate(_in_unit_range(part, result))
-        yield result._replace(scores=[score if i in kept else DROPPED for i, score in scores], usage=usage)
+        if cost is not None:
+            usage["cost"] = cost
+        kept = set(part.order(result))
+        unit_scores = _in_unit_range(part, result)
+        scores = [score if index in kept else DROPPED for index, score in enumerate(unit_scores)]
+        yield result._replace(scores=scores, usage=usage)
 
 
 def _in_unit_range(part: Scorer, result: ScoreResult) -> Sequence[float]:
-    """Keeps the order and, unlike a sigmoid, never rounds large logits into ties."""
+    """Return the scores on a scale from 0 to 1.
+
+    This keeps the order and, unlike a sigmoid, never rounds large logits into ties.
+    """
     if result.probabilities in (None, result.scores) and (part.traits.low, part.traits.high) == (0, 1):
         return result.scores
     return [(1 + score / (1 + abs(score))) / 2 for score in result.scores]

@@ -45,7 +45,7 @@ class CrossEncoder(Pretrained):
         from rankgate.backends.local.runtime import Runtime
 
         files = list(self._model_files(self.checkpoint).values())
-        runtime = Runtime(self.settings, files, self._exports())
+        runtime = Runtime(self.settings, files, self._exports_folder())
         if self.family(self.checkpoint) is Family.CLASSIFIER:
             from rankgate.backends.local.classifier import ExportedClassifier
 
@@ -57,9 +57,10 @@ class CrossEncoder(Pretrained):
     def _model_files(self, checkpoint: Checkpoint) -> dict[str, Path]:
         return find_model_file(checkpoint, str(self.settings.backend), self.settings.model_file)
 
-    def _exports(self) -> Path:
-        """Where the files made from this checkpoint, by these libraries and this code, are kept."""
-        cache, made_from = Cache.locate(find_suite(self.home.folders[0])), self.depends_on(self.checkpoint)
+    def _exports_folder(self) -> Path:
+        """Return where the files made from this checkpoint, by these libraries and this code, are kept."""
+        cache = Cache.locate(find_suite(self.home.folders[0]))
+        made_from = self.depends_on(self.checkpoint)
         versions = library_versions(made_from) | {"openvino": ""}  # It takes no part in making them.
         code = cache.file_hash(Path(__file__).parents[2] / "backends/local/export.py")
         return cache.folder("exports") / digest([file_hashes(made_from, cache), versions, code])

@@ -24,6 +24,8 @@ class ScorePaths(ReplyPaths):
 
 @dataclass(frozen=True)
 class Dialect:
+    """How one kind of server is asked, and where its reply has the scores."""
+
     url: str | None
     request: dict[str, Any]
     reply: dict[str, str] | None
@@ -79,12 +81,18 @@ class EndpointSettings(RemoteSettings):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         dialect = DIALECTS[self.kind]
-        needed = ("model",) * dialect.hosted if dialect.url else ("url", "reply")
-        if missing := [name for name in needed if not getattr(self, name)]:
-            raise ValueError(f"kind {self.kind} needs a `{missing[0]}`")
+        if not dialect.url:
+            needed = ["url", "reply"]
+        elif dialect.hosted:
+            needed = ["model"]
+        else:
+            needed = []
+        for name in needed:
+            if not getattr(self, name):
+                raise ValueError(f"kind {self.kind} needs a `{name}`")
         if not placeholders(self.template) >= {"query", "document"}:
             raise ValueError("`args` must send both texts, like {query: $query, documents: [$document]}")
-        fill(self.template, "")
+        fill(self.template, "")  # Fails now if the template cannot be filled.
         return self
 
 
@@ -103,8 +111,10 @@ class Endpoint(Remote, Scorer):
 
     @property
     def traits(self) -> Traits:
-        declared, model = self.settings.pointwise, self.settings.model or ""
-        pointwise = not any(name in model for name in _LISTWISE_MODELS) if declared is None else declared
+        pointwise = self.settings.pointwise
+        if pointwise is None:
+            model = self.settings.model or ""
+            pointwise = not any(name in model for name in _LISTWISE_MODELS)
         probabilities = bool(self.settings.probabilities)
         bounded = probabilities or (self.dialect.unit_range and not self.settings.args.get("raw_scores"))
         low, high = (0.0, 1.0) if bounded else (-math.inf, math.inf)
@@ -113,34 +123,40 @@ class Endpoint(Remote, Scorer):
 
     def calls_for(self, request: Request) -> tuple[int, int]:
         size = sum(len(request.query) + len(doc) for doc in request.docs)
-        return math.ceil(len(request.docs) / self._most(request)), size
+        return math.ceil(len(request.docs) / self._documents_per_call(request)), size
 
     def ask(self, request: Request, post: Post) -> ScoreResult:
-        most, docs = self._most(request), list(request.docs)
+        most = self._documents_per_call(request)
+        docs = list(request.docs)
         if len(docs) > most and not self.traits.pointwise:
             raise QueryFailedError(
                 f"{len(docs)} documents are past the server's {most}, and a listwise list cannot be split"
             )
-        parts = post(
-            [self._call(request.query, docs[start : start + most]) for start in range(0, len(docs), most)]
-        )
-        scores = [score for part in parts for score in part]
+        calls = [self._call(request.query, docs[start : start + most]) for start in range(0, len(docs), most)]
+        scores = []
+        for call_scores in post(calls):
+            scores += call_scores
         return ScoreResult(0, scores, scores if self.settings.probabilities else None)
 
-    def _most(self, request: Request) -> int:
+    def _documents_per_call(self, request: Request) -> int:
         return self.settings.max_documents or self.dialect.most_documents or len(request.docs) or 1
 
     def _call(self, query: str, docs: list[str]) -> Call:
-        sent = [doc if doc.strip() or not self.dialect.hosted else _BLANK for doc in docs]
+        sent = docs
+        if self.dialect.hosted:
+            sent = [doc if doc.strip() else _BLANK for doc in docs]
         paths = self.settings.reply or ScorePaths.model_validate(self.dialect.reply)
-        return fill(self.settings.template, query, sent), partial(_read, paths, len(docs))
+        return fill(self.settings.template, query, sent), partial(_read_scores, paths, len(docs))
 
 
-def _read(paths: ScorePaths, size: int, reply: Any) -> list[float]:
-    """Replies are sorted best first, so scores go back to their documents by index, a number or its digits."""
+def _read_scores(paths: ScorePaths, size: int, reply: Any) -> list[float]:
+    """Return a reply's scores in the order of the documents.
+
+    Replies are sorted best first, so scores go back to their documents by index, a number or its digits.
+    """
     rows = paths.rows(reply)
     scores = {str(row.get("index", position)): row["score"] for position, row in enumerate(rows)}
-    if len(rows) != size or scores.keys() != set(map(str, range(size))):
+    if len(rows) != size or scores.keys() != {str(index) for index in range(size)}:
         where = f", numbered from 0 at '{paths.index}'" if paths.index else ""
         raise ValueError(f"expected one result for each of {size} documents{where}")
     if not all(type(score) in (int, float) and math.isfinite(score) for score in scores.values()):

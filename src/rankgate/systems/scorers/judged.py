@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import model_validator
@@ -19,7 +19,7 @@ from rankgate.config import OneOrMore
 from rankgate.systems.judges import chat, jev
 from rankgate.systems.judges.strategies import STRATEGIES, StrategyName
 from rankgate.systems.live import ScorerSettings, Traits
-from rankgate.systems.remote import Post, Remote, RemoteSettings
+from rankgate.systems.remote import Call, Post, Remote, RemoteSettings
 from rankgate.systems.scorers.pretrained import Checkpointed, CheckpointSettings
 from rankgate.systems.scorers.scorer import Scorer
 
@@ -43,8 +43,12 @@ class JudgedScorer(Scorer):
     )
 
     def judged_traits(self, noise: float, *, stated: bool = False) -> Traits:
-        """`stated` numbers are what a model writes down, which is no claim to be a probability."""
-        name, strategy = self.settings.strategy, STRATEGIES[self.settings.strategy]
+        """Return the traits that follow from the strategy.
+
+        `stated` numbers are what a model writes down, which is no claim to be a probability.
+        """
+        name = self.settings.strategy
+        strategy = STRATEGIES[name]
         return Traits(
             pointwise=name == "pair",
             low=strategy.low,
@@ -69,29 +73,42 @@ class RemoteJudge(JudgedScorer, Remote):
 
     def poster(self, query: str, meter: Meter) -> Post:
         post = super().poster(query, meter)
-        return lambda calls: post([(self.settings.with_args(body), read) for body, read in calls])
+
+        def post_with_args(calls: Sequence[Call]) -> list[Any]:
+            return post([(self.settings.with_args(body), read) for body, read in calls])
+
+        return post_with_args
 
     def calls_per(self, prompt: Prompt) -> int:
         return 1
 
     def calls_for(self, request: Request) -> tuple[int, int]:
-        """Plays the strategy through with a judge that is undecided about everything."""
+        """Return the calls and bytes, found by playing the strategy through with an undecided judge."""
         asked: list[Prompt] = []
 
         def undecided(prompts: Sequence[Prompt]) -> list[dict[str, Answer]]:
             asked.extend(prompts)
-            return [
-                {
-                    name: Answer.of(q, dict.fromkeys(q.options, 1 / len(q.options)))
-                    for name, q in p.questions.items()
-                }
-                for p in prompts
-            ]
+            return [_undecided_answers(prompt) for prompt in prompts]
 
         if request.docs:
             self.judge(undecided, request)
-        sizes = (self.calls_per(p) * len(p.text) + len(str(list(p.questions.values()))) for p in asked)
-        return sum(self.calls_per(prompt) for prompt in asked), sum(sizes)
+        total_calls = 0
+        total_bytes = 0
+        for prompt in asked:
+            calls = self.calls_per(prompt)
+            questions = str(list(prompt.questions.values()))
+            total_calls += calls
+            total_bytes += calls * len(prompt.text) + len(questions)
+        return total_calls, total_bytes
+
+
+def _undecided_answers(prompt: Prompt) -> dict[str, Answer]:
+    """Return an answer to each question that gives all its options the same probability."""
+    answers = {}
+    for name, question in prompt.questions.items():
+        probabilities = dict.fromkeys(question.options, 1 / len(question.options))
+        answers[name] = Answer.of(question, probabilities)
+    return answers
 
 
 class JevSettings(RemoteJudgeSettings):
@@ -128,10 +145,16 @@ class ChatSettings(RemoteJudgeSettings):
 
     @property
     def chat_model(self) -> chat.ChatModel:
+        return chat.ChatModel(self.model, self._choose_dialect(), self.thinking, self.provider)
+
+    def _choose_dialect(self) -> chat.Dialect:
         host = urlsplit(self.endpoint).hostname or ""
-        known = (name for hosts, name in chat.DIALECT_OF_HOST.items() if re.fullmatch(hosts, host))
-        dialect = self.dialect or next(known, None) or ("openrouter" if self.provider else "compatible")
-        return chat.ChatModel(self.model, dialect, self.thinking, self.provider)
+        if self.dialect:
+            return self.dialect
+        for host_pattern, dialect in chat.DIALECT_OF_HOST.items():
+            if re.fullmatch(host_pattern, host):
+                return dialect
+        return "openrouter" if self.provider else "compatible"
 
     @model_validator(mode="after")
     def _can_answer(self) -> Self:

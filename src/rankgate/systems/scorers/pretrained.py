@@ -46,6 +46,8 @@ class InstructedSettings(PretrainedSettings):
 
 
 class Checkpointed(Scorer):
+    """A scorer whose model is a checkpoint, on the hub or in a folder."""
+
     settings: CheckpointSettings
 
     @property
@@ -91,13 +93,14 @@ class Pretrained(Checkpointed):
     @property
     def traits(self) -> Traits:
         traits = Traits(noise=self.noise(NOISE[self.settings.arithmetic]))
-        return (
-            replace(traits, low=0.0, high=1.0, probabilities=True) if self.reports_probabilities else traits
-        )
+        if self.reports_probabilities:
+            return replace(traits, low=0.0, high=1.0, probabilities=True)
+        return traits
 
     def family(self, checkpoint: Checkpoint) -> Family:
         family = identify(checkpoint, self.settings.kind)
-        check_own_code(checkpoint, trusted := self.settings.trust_remote_code)
+        trusted = self.settings.trust_remote_code
+        check_own_code(checkpoint, trusted)
         if family is Family.CLASSIFIER and (trusted or self.instruction):
             return Family.MODULES
         if trusted and family not in _IN_SENTENCE_TRANSFORMERS:
@@ -110,14 +113,16 @@ class Pretrained(Checkpointed):
         return family
 
     def depends_on(self, checkpoint: Checkpoint, *, weights: bool = True) -> Dependencies:
-        """Only the files that its family reads. Those that decide the family matter by changing that."""
-        modules = self.family(checkpoint) in _IN_SENTENCE_TRANSFORMERS
+        """Return only the files that its family reads. Those that decide the family matter by changing that."""
+        uses_modules = self.family(checkpoint) in _IN_SENTENCE_TRANSFORMERS
         code = bool(self.settings.trust_remote_code)
-        files = checkpoint.files(recipe=modules, weights=weights or modules, code=code)
-        return Dependencies(files, (*LIBRARIES, "sentence-transformers") if modules else LIBRARIES)
+        files = checkpoint.files(recipe=uses_modules, weights=weights or uses_modules, code=code)
+        libraries = (*LIBRARIES, "sentence-transformers") if uses_modules else LIBRARIES
+        return Dependencies(files, libraries)
 
     def build_model(self) -> LocalModel:
-        settings, family = self.settings, self.family(self.checkpoint)
+        settings = self.settings
+        family = self.family(self.checkpoint)
         folder = self.complete_folder()
         if family is Family.CLASSIFIER:
             from rankgate.backends.local.classifier import Classifier
@@ -145,14 +150,14 @@ class Pretrained(Checkpointed):
         return (" ".join(getattr(self.model.tokenizer, "all_special_tokens", ())),)
 
     def as_shipped(self) -> Self:
-        _ = self._loaded
+        _ = self._loaded  # Made before the copy, so that both hold the same list.
         twin = copy(self)
         twin.stock = self.settings.ships == "stock"
         return twin
 
     @cached_property
     def _loaded(self) -> list[LocalModel]:
-        """Shared with the twin from `as_shipped`, so that the weights load once."""
+        """The model, once it is loaded. The twin from `as_shipped` shares the list, so the weights load once."""
         return []
 
     @property
@@ -185,5 +190,6 @@ class Pretrained(Checkpointed):
 
 
 def sigmoid(logit: float) -> float:
+    # The exponent is never positive, so it cannot overflow.
     small = math.exp(-abs(logit))
     return 1 / (1 + small) if logit >= 0 else small / (1 + small)

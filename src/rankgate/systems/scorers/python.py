@@ -32,10 +32,16 @@ class PythonScorer(Code, Scorer):
 
     @property
     def traits(self) -> Traits:
-        """That it is a framework's reranker, and so not pointwise, shows only once it is loaded."""
         settings = self.settings
-        low, high = settings.range or ((0, 1) if settings.probabilities else (-math.inf, math.inf))
-        pointwise = settings.pointwise and not ("function" in vars(self) and self.code.loaded.listwise)
+        if settings.range:
+            low, high = settings.range
+        elif settings.probabilities:
+            low, high = 0, 1
+        else:
+            low, high = -math.inf, math.inf
+        # That it is a framework's reranker, and so not pointwise, shows only once it is loaded.
+        is_loaded = "function" in vars(self)
+        pointwise = settings.pointwise and not (is_loaded and self.code.loaded.listwise)
         return Traits(pointwise, low, high, settings.probabilities, self.noise(ARITHMETIC))
 
     def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
@@ -48,24 +54,29 @@ class PythonScorer(Code, Scorer):
         return ScoreResult(0, self.call(Request(query, docs), docs))
 
     def call(self, request: Request, docs: list[str]) -> list[float]:
-        """If the user's function edits its list, `docs` shows that afterwards."""
-        function, alone = self.function, len(docs) == 1
-        # In a worker it edits a copy. Here, an edit of metadata must not reach the next query either.
-        docs[:] = [
-            Doc.of(doc, *(fields_of(doc) if self.watched else deepcopy(fields_of(doc)))) for doc in docs
-        ]
+        """Return the scores that the user's function gives. If it edits its list, `docs` shows that afterwards."""
+        function = self.function
+        is_single = len(docs) == 1
+        if self.watched:
+            docs[:] = [Doc.of(doc, *fields_of(doc)) for doc in docs]
+        else:
+            # In a worker it edits a copy. Here, an edit of metadata must not reach the next query either.
+            docs[:] = [Doc.of(doc, *deepcopy(fields_of(doc))) for doc in docs]
         try:
             returned = self.code.call(function, request.query, docs)
         except UserCodeError as error:
             remedy = error.remedy or "Fix the scorer; no query is skipped."
             raise self.fault(request, error.what, remedy, error.detail) from error
+        return self._read_scores(request, returned, is_single)
+
+    def _read_scores(self, request: Request, returned: Any, is_single: bool) -> list[float]:
+        # FlagEmbedding, and squeeze(), leave a single document's score bare.
+        is_bare = is_single and isinstance(returned, int | float)
         try:
-            # FlagEmbedding, and squeeze(), leave a single document's score bare.
-            scores = _numbers([returned] if alone and isinstance(returned, int | float) else returned)
+            scores = _numbers([returned] if is_bare else returned)
         except OverflowError:
-            raise self.fault(
-                request, "returned a number too large for a float", "Scale its scores down."
-            ) from None
+            what = "returned a number too large for a float"
+            raise self.fault(request, what, "Scale its scores down.") from None
         except TypeError:
             what = f"returned a {type(returned).__name__} that is not one number for each document"
             raise self.fault(request, what, "Return a flat list or array, in input order.") from None
@@ -76,7 +87,7 @@ class PythonScorer(Code, Scorer):
 
 
 def _numbers(returned: Any) -> list[float | None]:
-    """A flat list or one column. Arrays, tensors and generators have become lists by now."""
+    """Return the numbers in a flat list or one column. Arrays, tensors and generators have become lists by now."""
     if not isinstance(returned, list | tuple):
         raise TypeError
     flat = [value[0] if isinstance(value, list) and len(value) == 1 else value for value in returned]

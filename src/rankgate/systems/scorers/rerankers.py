@@ -40,8 +40,9 @@ class Rerankers(Scorer):
 
     @property
     def traits(self) -> Traits:
-        declared = self.settings.pointwise
-        pointwise = self.settings.model_type in _POINTWISE_TYPES if declared is None else declared
+        pointwise = self.settings.pointwise
+        if pointwise is None:
+            pointwise = self.settings.model_type in _POINTWISE_TYPES
         return Traits(pointwise, noise=self.noise(NOISE[self.settings.precision]))
 
     @cached_property
@@ -58,7 +59,8 @@ class Rerankers(Scorer):
         if self._is_classifier or self._checkpoint.local:
             with suppress(NotOnDiskError):
                 files = replace(self._checkpoint, fetch=fetch).files(recipe=not self._is_classifier)
-        return Dependencies(files, ("rerankers", "torch", "transformers", "tokenizers"), self._is_classifier)
+        libraries = ("rerankers", "torch", "transformers", "tokenizers")
+        return Dependencies(files, libraries, complete=self._is_classifier)
 
     def load(self) -> None:
         _ = self._ranker
@@ -69,25 +71,14 @@ class Rerankers(Scorer):
         with needs_local_extra(), redirect_stdout(sys.stderr):
             from rerankers import Reranker
 
-            from rankgate.backends.checkpoints.loading import DTYPES, choose_device, quiet, refusing_untrained
+            from rankgate.backends.checkpoints.loading import quiet, refusing_untrained
 
-        model = str(self.home.find(settings.model) or settings.model)
-        if self._is_classifier:
-            if self._checkpoint.is_qwen3():
-                cause = f"'{settings.model}' is a Qwen3 model, whose scores are noise without its prompt"
-                raise RankgateError(cause, "Set `kind: qwen3`, or leave `kind` out.")
-            model = str(self._checkpoint.require_complete())
-        arguments: dict[str, Any] = dict(settings.args)
-        if settings.api_key_env:
-            arguments["api_key"] = self._key
-        elif settings.model_type != "flashrank":
-            arguments |= {"device": choose_device(settings.device), "dtype": DTYPES[settings.precision]}
-        if settings.batch_size:
-            arguments["batch_size"] = settings.batch_size
+        model = self._model_name_or_folder()
+        arguments = self._library_arguments()
+        cause = f"rerankers could not load '{settings.model}'"
         remedy = f"Check `model` and `model_type`, and install the library's extra for {settings.model_type}."
         if settings.model_type in ("colbert", "mxbaiv2"):
             remedy = "Leave `kind` and `model_type` out: rankgate scores this family without the library."
-        cause = f"rerankers could not load '{settings.model}'"
         with quiet(), redirect_stdout(sys.stderr), refusing_untrained(settings.model):
             try:
                 ranker = Reranker(model, model_type=settings.model_type, verbose=0, **arguments)
@@ -97,16 +88,38 @@ class Rerankers(Scorer):
             raise RankgateError(cause, remedy)
         return ranker
 
+    def _model_name_or_folder(self) -> str:
+        model = self.settings.model
+        if not self._is_classifier:
+            return str(self.home.find(model) or model)
+        if self._checkpoint.is_qwen3():
+            cause = f"'{model}' is a Qwen3 model, whose scores are noise without its prompt"
+            raise RankgateError(cause, "Set `kind: qwen3`, or leave `kind` out.")
+        return str(self._checkpoint.require_complete())
+
+    def _library_arguments(self) -> dict[str, Any]:
+        from rankgate.backends.checkpoints.loading import DTYPES, choose_device
+
+        settings = self.settings
+        arguments: dict[str, Any] = dict(settings.args)
+        if settings.api_key_env:
+            arguments["api_key"] = self._key
+        elif settings.model_type != "flashrank":
+            arguments |= {"device": choose_device(settings.device), "dtype": DTYPES[settings.precision]}
+        if settings.batch_size:
+            arguments["batch_size"] = settings.batch_size
+        return arguments
+
     def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
         # The library's own score() reads a pair as two separate texts, so only rank() is used.
         for position, request in enumerate(requests):
             try:
                 ids = list(range(len(request.docs)))
                 ranked = self._ranker.rank(request.query, list(request.docs), doc_ids=ids).results
-                scores = {
-                    int(each.document.doc_id): float(-each.rank if each.score is None else each.score)
-                    for each in ranked
-                }
+                scores = {}
+                for result in ranked:
+                    index = int(result.document.doc_id)
+                    scores[index] = float(-result.rank if result.score is None else result.score)
             except Exception as error:
                 raise self.fault(request, "failed", "Check `model_type`.", self._describe(error)) from None
             yield ScoreResult(position, [scores[index] for index in ids if index in scores])
@@ -116,4 +129,8 @@ class Rerankers(Scorer):
         return read_key(self.settings.api_key_env or "", self.name)
 
     def _describe(self, error: Exception) -> str:
-        return describe(error).replace(self._key, "[key]") if self.settings.api_key_env else describe(error)
+        """Return the error's description, with the API key hidden."""
+        description = describe(error)
+        if self.settings.api_key_env:
+            return description.replace(self._key, "[key]")
+        return description
