@@ -25,35 +25,43 @@ def resolve_remote(spec: str) -> Remote:
 
 
 def timings(scorer: Remote, request: Request, idle: Sequence[float]) -> Iterator[dict[str, Any]]:
-    """The first call, warm calls, and a call after each idle time."""
-    yield {"call": "first", **_timed(scorer, request)}
-    warm = [_timed(scorer, request) for _ in range(_WARM_CALLS)]
-    known = [key for key in warm[0] if all(each[key] is not None for each in warm)]
-    yield {
-        "call": "warm",
-        **dict.fromkeys(warm[0]),
-        **{key: median(each[key] for each in warm) for key in known},
-    }
+    """Yield the times of the first call, of warm calls, and of a call after each idle time."""
+    yield {"call": "first", **_time_one_call(scorer, request)}
+    warm = [_time_one_call(scorer, request) for _ in range(_WARM_CALLS)]
+    yield {"call": "warm", **_medians(warm)}
     for seconds in idle:
         time.sleep(seconds)
-        yield {"call": f"after {seconds:g} s idle", **_timed(scorer, request)}
+        yield {"call": f"after {seconds:g} s idle", **_time_one_call(scorer, request)}
+
+
+def _medians(calls: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Return the median of each figure, or None for one that any call lacks."""
+    medians = {}
+    for figure in calls[0]:
+        values = [call[figure] for call in calls]
+        medians[figure] = None if None in values else median(values)
+    return medians
 
 
 def shared_cost(
     scorer: Remote, requests: Sequence[Request], sizes: Sequence[int]
 ) -> Iterator[dict[str, Any]]:
-    """Jev bills the passages once a call, so queries that share them cost less each."""
+    """Yield the cost of a query for each number of queries in one call.
+
+    Jev bills the passages once a call, so queries that share them cost less each.
+    """
     if sizes and scorer.settings.kind != "jev":
         raise RankgateError("only Jev can judge several queries in one call", "Leave --shared out.")
     for size in sizes:
-        meter, queries = Meter(), [request.query for request in requests[:size]]
+        meter = Meter()
+        queries = [request.query for request in requests[:size]]
+        post = scorer.poster(queries[0], meter)
         try:
-            ask_together(
-                scorer.poster(queries[0], meter), scorer.settings.model, queries, scorer.cut(requests[0].docs)
-            )
+            ask_together(post, scorer.settings.model, queries, scorer.cut(requests[0].docs))
         except QueryFailedError as error:
             raise scorer.failure([(requests[0], error)]) from None
-        cost, tokens = cost_of(meter.total, scorer.settings.price), meter.total.get("input_tokens")
+        cost = cost_of(meter.total, scorer.settings.price)
+        tokens = meter.total.get("input_tokens")
         yield {
             "queries": len(queries),
             "tokens_per_query": tokens and tokens / len(queries),
@@ -61,14 +69,19 @@ def shared_cost(
         }
 
 
-def _timed(scorer: Remote, request: Request) -> dict[str, Any]:
+def _time_one_call(scorer: Remote, request: Request) -> dict[str, Any]:
     moments: list[tuple[str, float]] = []
     scorer.client.trace = lambda event, _: moments.append((event, time.perf_counter()))
     started = time.perf_counter()
     (result,) = scorer.results([request])
     total = time.perf_counter() - started
-    steps = [(event, at) for event, at in moments if event.split(".")[-2] in ("connect_tcp", "start_tls")]
-    connecting = sum(-at if event.endswith("started") else at for event, at in steps)
+    # The time spent connecting is the sum of each step's end minus its start.
+    signed_times = []
+    for event, moment in moments:
+        step = event.split(".")[-2]
+        if step in ("connect_tcp", "start_tls"):
+            signed_times.append(-moment if event.endswith("started") else moment)
+    connecting = sum(signed_times)
     server = (result.usage or {}).get("server_seconds")
     return {
         "total_ms": 1000 * total,

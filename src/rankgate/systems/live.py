@@ -62,7 +62,10 @@ class ScorerSettings(Settings):
     """Settings that may move a score within noise, but do not make it another scorer."""
 
     def identity(self) -> dict[str, Any]:
-        """Stored in users' files and compared later, so a setting added in a release must default to None."""
+        """Return the settings that make it this scorer and no other.
+
+        They are stored in users' files and compared later, so a setting added in a release must default to None.
+        """
         return self.model_dump(mode="json", exclude={*self.transport, *self.operational}, exclude_none=True)
 
 
@@ -96,7 +99,7 @@ class LiveSystem(System):
 
     settings_type: ClassVar[type[ScorerSettings]] = ScorerSettings
     recipe: ClassVar[int] = 1
-    """Raised when a release changes what a kind computes, which outdates recorded scores."""
+    """A version number. It goes up when a release changes what a kind computes, which outdates recorded scores."""
     engine: ClassVar[tuple[str, ...]] = ()
     """Patterns for the other files of rankgate that compute the kind's scores."""
 
@@ -121,17 +124,20 @@ class LiveSystem(System):
 
     @abstractmethod
     def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
-        """Answer each request once, in any order. None is empty, and the documents are already cut."""
+        """Answer each request once, in any order. No request is empty, and the documents are already cut."""
 
     def load(self) -> None:
         """Get ready to score. Does nothing the second time."""
 
     def dependencies(self, *, fetch: bool = True) -> Dependencies | None:
-        """None when they are unknown, and so nothing may be cached. Without `fetch`, what is on disk."""
+        """Return what decides its scores, or None if that is unknown, and so nothing may be cached.
+
+        Without `fetch`, return only what is on disk.
+        """
         return None
 
     def leaves(self) -> dict[str, LiveSystem]:
-        """The scorers that do the work: this one, or its parts, each under a prefix such as `first/`."""
+        """Return the scorers that do the work: this one, or its parts, each under a prefix such as `first/`."""
         if not self.parts:
             return {"": self}
         leaves = {}
@@ -151,19 +157,19 @@ class LiveSystem(System):
         return True
 
     def newly_opened(self) -> list[Path]:
-        """The files and folders that it has read since this was last asked."""
+        """Return the files and folders that it has read since this was last asked."""
         return []
 
     def variables_read(self) -> Collection[str]:
-        """The environment variables that the user's own modules have asked for by name."""
+        """Return the environment variables that the user's own modules have asked for by name."""
         return ()
 
     def imported_modules(self) -> Collection[str]:
-        """The top-level modules of other people's that the user's code imports."""
+        """Return the third-party top-level modules that the user's code imports."""
         return ()
 
     def calls_for(self, request: Request) -> tuple[int, int]:
-        """About how many calls the query takes, and how many bytes they send."""
+        """Return about how many calls the query takes, and how many bytes they send."""
         return 1, 0
 
     @contextmanager
@@ -175,16 +181,17 @@ class LiveSystem(System):
             self.log = None
 
     def description(self) -> dict[str, Any]:
-        """What another process needs to build this scorer."""
+        """Return what another process needs to build this scorer."""
         settings = self.settings.model_dump(mode="json", exclude_unset=True)
-        return {"name": self.name, "settings": settings, "home": list(map(str, self.home.folders))}
+        home = [str(folder) for folder in self.home.folders]
+        return {"name": self.name, "settings": settings, "home": home}
 
     def forecast(self, requests: Sequence[Request]) -> str:
-        """What these requests are likely to cost, if they cost anything."""
+        """Return a line on what these requests are likely to cost, if they cost anything."""
         return ""
 
     def as_shipped(self) -> Self:
-        """This scorer as the user's application runs it."""
+        """Return this scorer as the user's application runs it."""
         return self
 
     def is_told_apart_by_its_key(self, dependencies: Dependencies | None) -> bool:
@@ -200,28 +207,34 @@ class LiveSystem(System):
         return self.settings.noise if self.traits.noise == ARITHMETIC else self.traits.noise
 
     def cost_per_1000(self, results: Sequence[ScoreResult]) -> float | None:
+        """Return the dollars that 1,000 such queries cost, or None if any cost is unknown."""
         costs = [cost_of(result.usage, self.settings.price) for result in results]
         if not costs or None in costs:
             return None
-        return 1000 * sum(filter(None, costs)) / len(costs)
+        return 1000 * sum(cost for cost in costs if cost) / len(costs)
 
     @property
     def traits(self) -> Traits:
         return Traits(noise=self.noise(ARITHMETIC))
 
     def noise(self, default: float) -> float:
+        """Return the `noise` setting, or else the kind's default."""
         return default if self.settings.noise is None else self.settings.noise
 
     def cut(self, docs: Sequence[str]) -> list[str]:
-        if (most := self.settings.max_chars) is None:
+        """Return the documents cut to `max_chars`, each with its id and metadata."""
+        limit = self.settings.max_chars
+        if limit is None:
             return list(docs)
-        return [doc if len(doc) <= most else Doc.of(doc[:most], *fields_of(doc)) for doc in docs]
+        return [doc if len(doc) <= limit else Doc.of(doc[:limit], *fields_of(doc)) for doc in docs]
 
     def fault(self, request: Request, what: str, remedy: str, detail: str = "") -> ScoringError:
+        """Return the error for one query that went wrong."""
         where = f" on query '{request.name}'" if request.name else ""
         return ScoringError(f"{self.noun} '{self.name}' {what}{where}", remedy, detail=detail)
 
     def failure(self, failed: Sequence[tuple[Request, QueryFailedError]]) -> ScoringError:
+        """Return the error for all the queries that failed, with the first one's cause."""
         names = some(request.name for request, _ in failed if request.name)
         which = f" ({names})" if names else ""
         _, first = failed[0]

@@ -13,7 +13,7 @@ MOST_PACKAGES = 20
 
 
 def packages_of(scorer: LiveSystem) -> dict[str, str]:
-    """Return the versions of those that it declares, and of those that it has been seen to import."""
+    """Return the versions of the packages that the system declares, or has been seen to import."""
     versions: dict[str, str] = {}
     for part in scorer.leaves().values():
         versions |= library_versions(part.dependencies(fetch=False) or Dependencies())
@@ -24,11 +24,17 @@ def packages_of(scorer: LiveSystem) -> dict[str, str]:
 def providers_of(modules: Collection[str]) -> dict[str, str]:
     """Return the versions of the packages that hold these top-level modules."""
     providers = packages_distributions() if modules else {}
-    names = {name for module in modules for name in providers.get(module, ())}
+    names: set[str] = set()
+    for module in modules:
+        names.update(providers.get(module, ()))
     return library_versions(Dependencies(libraries=sorted(names - {"pytest-rankgate"})))
 
 
 def changed_versions(before: Mapping[str, str]) -> list[str]:
-    """Return those that differ here, like `haystack-ai 3.4.1 -> 3.6.0`."""
-    today = {name: installed_version(name) or "none" for name in before}
-    return [f"{name} {before[name]} -> {today[name]}" for name in before if today[name] != before[name]]
+    """Return the packages whose versions differ here, like `haystack-ai 3.4.1 -> 3.6.0`."""
+    changes = []
+    for name, recorded in before.items():
+        installed = installed_version(name) or "none"
+        if installed != recorded:
+            changes.append(f"{name} {recorded} -> {installed}")
+    return changes

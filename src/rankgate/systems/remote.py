@@ -26,7 +26,7 @@ Call: TypeAlias = tuple[Mapping[str, Any], Callable[[Any], Any]]
 Post: TypeAlias = Callable[[Sequence[Call]], list[Any]]
 """Makes the calls at the same time, and returns what was read from each."""
 
-_HOPELESS = 8
+_GIVE_UP_AFTER = 8
 """When this many queries fail and none succeeds, the rest are not tried."""
 
 
@@ -34,16 +34,24 @@ class RemoteSettings(ClientSettings, ScorerSettings):
     model: str | None = None
 
     transport = ScorerSettings.transport | {
-        *("api_key_env", "concurrency", "requests_per_minute", "timeout", "retries", "max_spend", "max_calls")
+        "api_key_env",
+        "concurrency",
+        "requests_per_minute",
+        "timeout",
+        "retries",
+        "max_spend",
+        "max_calls",
     }
     operational = frozenset({"headers"})
 
     def identity(self) -> dict[str, Any]:
-        """A fixed header can choose a model, but might be a key under an odd name, so only its hash is kept."""
-        fixed = {
-            name.lower(): text for name, text in (self.headers or {}).items() if not VARIABLE.search(text)
-        }
-        return super().identity() | ({"headers": digest(fixed)} if fixed else {})
+        identity = super().identity()
+        headers = self.headers or {}
+        fixed = {name.lower(): text for name, text in headers.items() if not VARIABLE.search(text)}
+        if fixed:
+            # A fixed header can choose a model, but might be a key under an odd name, so only its hash is kept.
+            identity["headers"] = digest(fixed)
+        return identity
 
 
 class Remote(LiveSystem):
@@ -61,7 +69,7 @@ class Remote(LiveSystem):
 
     @abstractmethod
     def calls_for(self, request: Request) -> tuple[int, int]:
-        """About how many calls the query takes, and how many bytes they send."""
+        """Return about how many calls the query takes, and how many bytes they send."""
 
     @cached_property
     def client(self) -> Client:
@@ -70,7 +78,7 @@ class Remote(LiveSystem):
         return Client(self.name, self.url, self.settings)
 
     @cached_property
-    def _callers(self) -> ThreadPoolExecutor:
+    def _call_pool(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.settings.concurrency)
 
     def load(self) -> None:
@@ -89,25 +97,34 @@ class Remote(LiveSystem):
         return error
 
     def forecast(self, requests: Sequence[Request]) -> str:
-        settings, sizes = (
-            self.settings,
-            [self.calls_for(ask._replace(docs=self.cut(ask.docs))) for ask in requests],
-        )
-        calls = sum(number for number, _ in sizes)
-        cost = cost_of(estimated_usage(sum(size for _, size in sizes), calls), settings.price)
-        if not cost and not variables_in(headers_for(self.url, settings.api_key_env, settings.headers or {})):
+        settings = self.settings
+        total_calls = 0
+        total_bytes = 0
+        for request in requests:
+            calls, size = self.calls_for(request._replace(docs=self.cut(request.docs)))
+            total_calls += calls
+            total_bytes += size
+        cost = cost_of(estimated_usage(total_bytes, total_calls), settings.price)
+        if not cost and not self._needs_a_key():
             return ""
         cap = f"it stops at ${settings.max_spend:g}"
         estimate = f"about ${cost:.4f}" if cost else "at an unknown cost"
-        return f"{self.name}: up to {count(calls, 'call')}, {estimate}; {cap}"
+        return f"{self.name}: up to {count(total_calls, 'call')}, {estimate}; {cap}"
+
+    def _needs_a_key(self) -> bool:
+        headers = headers_for(self.url, self.settings.api_key_env, self.settings.headers or {})
+        return bool(variables_in(headers))
 
     def poster(self, query: str, meter: Meter) -> Post:
+        """Return the function that makes one query's calls, and counts their usage on `meter`."""
+
         def post(calls: Sequence[Call]) -> list[Any]:
             futures = [
-                self._callers.submit(self.client.call, body, read, query, meter, self.log)
+                self._call_pool.submit(self.client.call, body, read, query, meter, self.log)
                 for body, read in calls
             ]
-            errors = [error for future in futures if (error := future.exception())]
+            outcomes = [future.exception() for future in futures]
+            errors = [error for error in outcomes if error]
             if errors:  # One that stops the run comes before the failures that it caused.
                 raise min(errors, key=lambda error: isinstance(error, QueryFailedError))
             return [future.result() for future in futures]
@@ -115,16 +132,19 @@ class Remote(LiveSystem):
         return post
 
     def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
-        def one(position: int) -> ScoreResult:
-            request, meter = requests[position], Meter()
+        def answer(position: int) -> ScoreResult:
+            request = requests[position]
+            meter = Meter()
             result = self.ask(request, self.poster(request.query, meter))
             return result._replace(position=position, usage=meter.total, model=meter.model)
 
         failed: list[tuple[Request, QueryFailedError]] = []
-        fatal, succeeded, stopping = None, False, self.client.stopping
+        fatal: RankgateError | None = None
+        succeeded = False
+        stopping = self.client.stopping
         stopping.clear()
         with ThreadPoolExecutor(self.settings.concurrency) as pool:
-            futures = {pool.submit(one, position): request for position, request in enumerate(requests)}
+            futures = {pool.submit(answer, position): request for position, request in enumerate(requests)}
             try:
                 for future in as_completed(futures):
                     try:
@@ -136,10 +156,12 @@ class Remote(LiveSystem):
                     else:
                         succeeded = True
                         yield result
-                    if fatal or (len(failed) >= _HOPELESS and not succeeded):
+                    if fatal or (len(failed) >= _GIVE_UP_AFTER and not succeeded):
                         stopping.set()
             except BaseException:
                 stopping.set()
                 raise
-        if fatal or failed:
-            raise fatal or self.failure(failed)
+        if fatal:
+            raise fatal
+        if failed:
+            raise self.failure(failed)

@@ -29,9 +29,8 @@ class KeepOrder(Scorer):
         super().__init__(FIRST_STAGE, ScorerSettings(kind=FIRST_STAGE), Home(()))
 
     def run(self, requests: Sequence[Request]) -> Iterator[ScoreResult]:
-        return (
-            ScoreResult(position, Ranking.as_listed(ask.docs).scores) for position, ask in enumerate(requests)
-        )
+        for position, request in enumerate(requests):
+            yield ScoreResult(position, Ranking.as_listed(request.docs).scores)
 
 
 @dataclass
@@ -63,9 +62,9 @@ class Replay(System):
         return not self.settings.within_candidates
 
     def rank_lists(self, candidates: Candidates, score: Score) -> Output:
-        """A query that the file lacks stays missing.
+        """Return the file's order of each query's candidates. A query that the file lacks stays missing.
 
-        Another first stage's candidates go last if the file leaves them out. A run that brought its own gains none.
+        Candidates that the file leaves out go last, unless the candidates were taken from this very run.
         """
         saved = read_run(self.path)
         if candidates.lists:
@@ -73,25 +72,27 @@ class Replay(System):
         if self.is_whole:
             self._require_its_passages(saved, candidates)
         content = digest({query: ranking.ids for query, ranking in saved.items()})
-        brought, run = self.is_whole and content in candidates.sources.values(), {}
-        for name, each in candidates.lists.items():
+        is_first_stage = self.is_whole and content in candidates.sources.values()
+        run = {}
+        for name, listed in candidates.lists.items():
             if name in saved:
-                scores = dict(zip(saved[name].ids, saved[name].scores, strict=True))
-                listed = set(each.ids)
-                kept = [doc for doc in scores if doc in listed]
-                rest = [] if brought else [doc for doc in each.ids if doc not in scores]
-                lowest = saved[name].scores[-1]
-                below = lowest - max(1.0, abs(lowest))
-                run[name] = Ranking(kept + rest, [scores[doc] for doc in kept] + [below] * len(rest))
-        return Output(run, candidates, self.allowance or 0.0, has_floor=not brought)
+                run[name] = _ranking_of_candidates(
+                    saved[name], listed.ids, append_unranked=not is_first_stage
+                )
+        return Output(run, candidates, self.allowance or 0.0, has_floor=not is_first_stage)
 
     def _require_its_passages(self, saved: Run, candidates: Candidates) -> None:
         """A run may go deeper than the lists, but down to their depth it must be replayed as it was published."""
-        lacking, total = {}, 0
-        for name, each in candidates.lists.items():
-            top = saved[name].ids[: max(len(each.ids), _LEAST_DEPTH)] if name in saved else []
+        lacking = {}
+        total = 0
+        for name, listed in candidates.lists.items():
+            if name not in saved:
+                continue
+            depth = max(len(listed.ids), _LEAST_DEPTH)
+            top = saved[name].ids[:depth]
             total += len(top)
-            if absent := set(top).difference(each.ids, each.query.excluded):
+            absent = set(top).difference(listed.ids, listed.query.excluded)
+            if absent:
                 lacking[name] = len(absent)
         if lacking:
             raise RankgateError(
@@ -102,3 +103,14 @@ class Replay(System):
                 "its order of these candidates, set `within_candidates: true` in a scorer's file of kind run.",
                 path=self.path,
             )
+
+
+def _ranking_of_candidates(saved: Ranking, candidate_ids: Sequence[str], *, append_unranked: bool) -> Ranking:
+    """Return the saved ranking with only these candidates. Any that are appended tie below its lowest score."""
+    scores = dict(zip(saved.ids, saved.scores, strict=True))
+    wanted = set(candidate_ids)
+    ranked = [doc for doc in scores if doc in wanted]
+    unranked = [doc for doc in candidate_ids if doc not in scores] if append_unranked else []
+    lowest = saved.scores[-1]
+    below = lowest - max(1.0, abs(lowest))
+    return Ranking(ranked + unranked, [scores[doc] for doc in ranked] + [below] * len(unranked))

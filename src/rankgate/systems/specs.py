@@ -38,29 +38,37 @@ KINDS = {
 }
 
 _YAML = (".yaml", ".yml")
-_SPEC = (
+_SPEC_HELP = (
     "A scorer is a name in scorers/, first-stage, a Hugging Face id, a model folder, a YAML file, "
     "a run file, file.py:attr or package.module:attr."
 )
 
 
 def resolve(spec: str, start: Path | None = None, **overrides: Any) -> System:
-    """Paths in `spec` start from `start`, and names are looked up in the suite that holds it."""
+    """Return the system that `spec` names.
+
+    Paths in `spec` start from `start`, and names are looked up in the suite that holds it.
+    """
     start = start or Path.cwd()
-    if file := scorer_file(spec, start):
-        document = Document(file)
-        root = (
-            (None if file.is_relative_to(starter_suite() / "scorers") else find_suite(file))
-            or find_suite(start)
-            or start
-        )
-        home = Home((root, file.parent.resolve()))
-        system = build(
-            spec, document.data, home, document
-        )  # First as written, so that the file is blamed only for itself.
-        return build(spec, document.data | overrides, home) if overrides else system
-    folders = (start, find_suite(start) or start)
-    return build(spec, inline_settings(spec, start) | overrides, Home(tuple(dict.fromkeys(folders))))
+    file = scorer_file(spec, start)
+    if not file:
+        folders = (start, find_suite(start) or start)
+        home = Home(tuple(dict.fromkeys(folders)))
+        return build(spec, inline_settings(spec, start) | overrides, home)
+    document = Document(file)
+    home = Home((_root_for(file, start), file.parent.resolve()))
+    # First as written, so that the file is blamed only for itself.
+    system = build(spec, document.data, home, document)
+    if overrides:
+        return build(spec, document.data | overrides, home)
+    return system
+
+
+def _root_for(file: Path, start: Path) -> Path:
+    """Return the suite that a scorer's file belongs to. One that rankgate ships takes the user's suite."""
+    is_shipped = file.is_relative_to(starter_suite() / "scorers")
+    own_suite = None if is_shipped else find_suite(file)
+    return own_suite or find_suite(start) or start
 
 
 def resolve_pipeline(spec: str, start: Path | None = None) -> Pipeline:
@@ -92,13 +100,14 @@ def resolve_scorer(spec: str) -> Scorer:
 
 
 def scorer_file(spec: str, start: Path) -> Path | None:
+    """Return the YAML file that a SPEC names, by its path or by its name in scorers/."""
     if spec.lower().endswith(_YAML):
         return start / Path(spec).expanduser()
     return _named_files(start).get(spec)
 
 
 def inline_settings(spec: str, start: Path) -> dict[str, Any]:
-    """The settings that a SPEC stands for when it has no YAML file."""
+    """Return the settings that a SPEC stands for when it has no YAML file."""
     path = start / Path(spec).expanduser()
     if spec == FIRST_STAGE:
         return {"kind": FIRST_STAGE}
@@ -113,11 +122,13 @@ def inline_settings(spec: str, start: Path) -> dict[str, Any]:
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+", spec) and not spec.endswith((".run", ".gz", ".trec", ".txt")):
         return {"model": spec}
     raise RankgateError(
-        f"unknown scorer '{spec}'", f"{suggest(spec, [FIRST_STAGE, *_named_files(start)])}\n{_SPEC}"
+        f"unknown scorer '{spec}'", f"{suggest(spec, [FIRST_STAGE, *_named_files(start)])}\n{_SPEC_HELP}"
     )
 
 
 def build(name: str, data: dict[str, Any], home: Home, source: Document | None = None) -> System:
+    """Return the system that these settings describe. Errors point into `source`, if there is one."""
+
     def problem(key: str, cause: str, remedy: str) -> RankgateError:
         return source.error([key], cause, remedy) if source else RankgateError(cause, remedy)
 
@@ -127,7 +138,8 @@ def build(name: str, data: dict[str, Any], home: Home, source: Document | None =
         return NoReranker(name, validate(ScorerSettings, data, source))
     if kind == "run":
         settings = validate(RunFileSettings, data, source)
-        if not (path := home.find(settings.path)):
+        path = home.find(settings.path)
+        if not path:
             raise problem("path", f"there is no run file '{settings.path}'", "Check the path.")
         return Replay(name, settings, path)
     if not isinstance(kind, str) or kind not in KINDS:
@@ -144,6 +156,13 @@ def _infer_kind(data: dict[str, Any], home: Home) -> str | None:
 
 
 def _named_files(start: Path) -> dict[str, Path]:
-    """Those that rankgate ships, and in their place the suite's own or, outside a suite, any in ./scorers."""
-    roots = [starter_suite(), find_suite(start) or start]
-    return {file.stem: file for root in roots for file in root.glob("scorers/*") if file.suffix in _YAML}
+    """Return the scorers' files by name.
+
+    Those of the suite or, outside a suite, those in ./scorers take the place of any that rankgate ships.
+    """
+    files = {}
+    for root in (starter_suite(), find_suite(start) or start):
+        for file in root.glob("scorers/*"):
+            if file.suffix in _YAML:
+                files[file.stem] = file
+    return files

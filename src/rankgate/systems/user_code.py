@@ -17,6 +17,8 @@ from rankgate.processes.user_code.frameworks import Role
 from rankgate.systems.cache.keys import installed_version
 from rankgate.systems.live import Dependencies, LiveSystem, ScorerSettings
 
+_GENERATED = {"__pycache__", ".git", ".venv", ".rankgate", ".pytest_cache"}
+
 
 class CodeSettings(ScorerSettings):
     code: str
@@ -30,6 +32,8 @@ class CodeSettings(ScorerSettings):
 
 
 class Code(LiveSystem):
+    """A scorer or pipeline that is the user's own Python code."""
+
     settings: CodeSettings
     is_code = True
     role: ClassVar[Role]
@@ -65,7 +69,8 @@ class Code(LiveSystem):
         files = dict(self.code.sources)
         libraries = []
         for entry in self.settings.depends_on or ():
-            if found := self._files(entry):
+            found = self._files_matching(entry)
+            if found:
                 files |= found
             elif installed_version(entry):
                 libraries.append(entry)
@@ -88,17 +93,25 @@ class Code(LiveSystem):
             raise RankgateError(f"'{self.settings.code}' cannot be called with a query and documents", remedy)
         return function
 
-    def _files(self, pattern: str) -> dict[str, Path]:
+    def _files_matching(self, pattern: str) -> dict[str, Path]:
+        """Return the files that an entry of `depends_on` names, from the first folder that has any."""
         anchor = Path(pattern).anchor
-        for folder in [Path(anchor)] if anchor else self.home.folders:
-            matches = (
-                list(folder.glob(pattern.removeprefix(anchor))) if Path(pattern).name else [folder / pattern]
-            )
-            paths = [path for match in matches for path in (match.rglob("*") if match.is_dir() else [match])]
-            names = {path.relative_to(folder).as_posix(): path for path in sorted(paths) if path.is_file()}
-            if names:
-                return {name: path for name, path in names.items() if not _GENERATED & set(name.split("/"))}
+        relative_pattern = pattern.removeprefix(anchor)
+        folders = [Path(anchor)] if anchor else self.home.folders
+        for folder in folders:
+            matches = list(folder.glob(relative_pattern)) if Path(pattern).name else [folder / pattern]
+            files = {path.relative_to(folder).as_posix(): path for path in _files_under(matches)}
+            if files:
+                return {name: path for name, path in files.items() if _GENERATED.isdisjoint(name.split("/"))}
         return {}
 
 
-_GENERATED = {"__pycache__", ".git", ".venv", ".rankgate", ".pytest_cache"}
+def _files_under(matches: list[Path]) -> list[Path]:
+    """Return the matches that are files, and every file in those that are folders, sorted."""
+    paths: list[Path] = []
+    for match in matches:
+        if match.is_dir():
+            paths += match.rglob("*")
+        else:
+            paths.append(match)
+    return [path for path in sorted(paths) if path.is_file()]

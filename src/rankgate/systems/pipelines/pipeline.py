@@ -15,10 +15,10 @@ from rankgate.words import queries, some
 
 
 def refuse_scorers_keys(settings: ScorerSettings) -> None:
-    """A pipeline has no scores, and what it returns is measured whole."""
-    if unfit := [
-        key for key in ("max_chars", "min_score", "noise", "ray") if getattr(settings, key) is not None
-    ]:
+    """Refuse the settings that only a scorer has. A pipeline has no scores, and its output is measured whole."""
+    scorers_keys = ("max_chars", "min_score", "noise", "ray")
+    unfit = [key for key in scorers_keys if getattr(settings, key) is not None]
+    if unfit:
         raise ValueError(f"kind {settings.kind} has no {some(unfit)}: it returns passages, and no scores")
 
 
@@ -32,32 +32,36 @@ class Pipeline(LiveSystem):
         if requests:
             self.load()
             for result in self.run(requests):
-                yield result._replace(passages=(result.passages or [])[: self.settings.top_n])
+                passages = result.passages or []
+                yield result._replace(passages=passages[: self.settings.top_n])
 
     def search(self, query: str) -> Sequence[Retrieved]:
         (result,) = self.results([Request(query, ())])
         return result.passages or []
 
     def rank_lists(self, candidates: Candidates, score: Score) -> Output:
-        """Only the queries of `candidates` count. The output has lists of its own."""
-        asked = [each.query for each in candidates.lists.values()]
+        """Ask each query of `candidates`, whose passages are ignored. The output has lists of its own."""
+        asked = [listed.query for listed in candidates.lists.values()]
         results = score(self, [Asked.of(query) for query in asked])
-        found = [result.context for result in results if result.context] or contexts(
-            asked, [result.passages or () for result in results]
-        )
-        lists = {
-            query.id: CandidateList(replace(query, labels=labels, unmatched=[]), list(passages))
-            for query, (_, passages, labels) in zip(asked, found, strict=True)
-        }
-        every = {key: each for context in found for key, each in context.passages.items()}
+        # Results from a recording have no text to match labels with, and bring their contexts along.
+        found = [result.context for result in results if result.context]
+        if not found:
+            found = contexts(asked, [result.passages or () for result in results])
+
+        lists = {}
+        passages: dict[str, Retrieved] = {}
+        for query, context in zip(asked, found, strict=True):
+            labelled = replace(query, labels=context.labels, unmatched=[])
+            lists[query.id] = CandidateList(labelled, list(context.passages))
+            passages.update(context.passages)
         returned = replace(
             candidates,
             lists=lists,
-            passages={key: each.text for key, each in every.items()},
-            metadata={key: each.metadata for key, each in every.items() if each.metadata},
+            passages={key: passage.text for key, passage in passages.items()},
+            metadata={key: passage.metadata for key, passage in passages.items() if passage.metadata},
             corpus_size=0,
         )
-        run = {name: Ranking.as_listed(each.ids) for name, each in lists.items()}
+        run = {name: Ranking.as_listed(listed.ids) for name, listed in lists.items()}
         return Output(
             run,
             returned,
@@ -70,7 +74,8 @@ class Pipeline(LiveSystem):
         )
 
     def failure(self, failed: Sequence[tuple[Request, QueryFailedError]]) -> ScoringError:
-        names, first = some(request.name for request, _ in failed if request.name), failed[0][1]
+        names = some(request.name for request, _ in failed if request.name)
+        _, first = failed[0]
         where = f" on {queries(len(failed))} ({names})" if names else ""
         remedy = (
             "A failed query is never left out of a mean. To say that nothing was found, return no passages."

@@ -16,9 +16,9 @@ from rankgate.systems.pipelines.pipeline import Pipeline, refuse_scorers_keys
 from rankgate.systems.pipelines.returned import retrieved
 from rankgate.systems.user_code import Code, CodeSettings
 
-_HOPELESS = 8
+_GIVE_UP_AFTER = 8
 """When this many queries have failed, the rest are not tried."""
-_LISTS = ("documents", "passages", "source_documents", "context")
+_PASSAGE_KEYS = ("documents", "passages", "source_documents", "context")
 """Where a chain or a component puts the passages, when it returns a dict."""
 
 
@@ -53,17 +53,21 @@ class PythonPipeline(Pipeline, Code):
                     yield ScoreResult(position, [], passages=_passages(returned))
                 except QueryFailedError as error:
                     failed[position] = error
-                    if len(failed) >= _HOPELESS:
+                    if len(failed) >= _GIVE_UP_AFTER:
                         break
         if failed:
             raise self.failure([(requests[position], failed[position]) for position in sorted(failed)])
 
 
 def _passages(returned: Any) -> list[Retrieved]:
+    """Return the passages in what the user's code returned, or fail the query."""
     if isinstance(returned, UserCodeError):
         raise QueryFailedError(f"it {returned.what}", f"{returned.detail} {returned.remedy}".strip())
     if isinstance(returned, Mapping):
-        returned = next((returned[key] for key in _LISTS if key in returned), returned)
+        for key in _PASSAGE_KEYS:
+            if key in returned:
+                returned = returned[key]
+                break
     if not isinstance(returned, list | tuple):
         what = "None" if returned is None else f"a {type(returned).__name__}"
         raise QueryFailedError(f"it returned {what}, and not a list of passages")

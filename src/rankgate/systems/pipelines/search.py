@@ -20,12 +20,15 @@ class PassagePaths(ReplyPaths):
     source: ReplyPath | None = None
 
     def passages(self, reply: Any) -> list[Retrieved]:
-        """A field with several values, as Solr's often are, is joined."""
-        rows = [{name: _joined(value) for name, value in row.items()} for row in self.rows(reply)]
+        """Return the passages in a reply. A field with several values, as Solr's often are, is joined."""
+        rows = []
+        for row in self.rows(reply):
+            rows.append({name: _joined(value) for name, value in row.items()})
         if not all(isinstance(row["text"], str) for row in rows):
             raise ValueError(f"a result has no text at '{self.text}'")
         for name in ("id", "source"):
-            if rows and (path := getattr(self, name)) and all(row[name] is None for row in rows):
+            path = getattr(self, name)
+            if rows and path and all(row[name] is None for row in rows):
                 raise ValueError(f"no result has its {name} at '{path}'")
         return [retrieved(row) for row in rows]
 
@@ -58,7 +61,8 @@ class Search(Pipeline, Remote):
         return 1, len(request.query)
 
     def ask(self, request: Request, post: Post) -> ScoreResult:
-        (passages,) = post([(fill(self.settings.args, request.query), self.settings.reply.passages)])
+        body = fill(self.settings.args, request.query)
+        (passages,) = post([(body, self.settings.reply.passages)])
         return ScoreResult(0, [], passages=passages)
 
 
