@@ -27,25 +27,33 @@ def measure_runs(
     ties: Ties,
     threshold: float | None,
 ) -> list[Scorecard]:
-    """Large files are read side by side, where a process can start without importing everything again."""
+    """Return a scorecard for each run file."""
     measure = partial(_measure, labels, metrics, ties, threshold)
-    if (
-        len(paths) < 2
-        or sys.platform != "linux"
-        or sum(p.stat().st_size for p in paths if p.is_file()) < _LARGE_BYTES
-    ):
-        return list(map(measure, names, paths))
+    if not _worth_forking(paths):
+        return [measure(name, path) for name, path in zip(names, paths, strict=False)]
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    others = max(1, min(len(paths), len(os.sched_getaffinity(0)), _MOST_PROCESSES) - 1)
-    with ProcessPoolExecutor(others, get_context("fork")) as pool:
+    processes = min(len(paths), len(os.sched_getaffinity(0)), _MOST_PROCESSES)
+    workers = max(1, processes - 1)
+    with ProcessPoolExecutor(workers, get_context("fork")) as pool:
         # This process takes its share, and so spares the memory of one more.
-        elsewhere = {
-            n: pool.submit(measure, names[n], paths[n]) for n in range(len(paths)) if n % (others + 1)
-        }
-        here = {n: measure(names[n], paths[n]) for n in range(len(paths)) if n not in elsewhere}
-        return [here[n] if n in here else elsewhere[n].result() for n in range(len(paths))]
+        own_share = range(0, len(paths), workers + 1)
+        futures = {}
+        for index, path in enumerate(paths):
+            if index not in own_share:
+                futures[index] = pool.submit(measure, names[index], path)
+        scorecards = {index: measure(names[index], paths[index]) for index in own_share}
+        for index, future in futures.items():
+            scorecards[index] = future.result()
+        return [scorecards[index] for index in range(len(paths))]
+
+
+def _worth_forking(paths: Sequence[Path]) -> bool:
+    """Large files are read side by side, where a process can start without importing everything again."""
+    if len(paths) < 2 or sys.platform != "linux":
+        return False
+    return sum(path.stat().st_size for path in paths if path.is_file()) >= _LARGE_BYTES
 
 
 def _measure(

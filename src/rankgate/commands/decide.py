@@ -19,11 +19,13 @@ from rankgate.gates.pins import ROUNDING, stated_floor
 from rankgate.gates.probes.gate import measure
 from rankgate.gates.probes.probes import applies
 from rankgate.layout import rankgate_command
+from rankgate.metrics.measures import Metric
+from rankgate.stats.comparison import Comparison
 from rankgate.stats.latency import Ratio, Timing
 from rankgate.stats.readings import FIGURES
 from rankgate.stats.scorecards import Scorecard, floor_and_ceiling
 from rankgate.stats.verdict import Goal, Inference
-from rankgate.suite.plan import Subject
+from rankgate.suite.plan import Source, Subject
 from rankgate.suite.suite import Suite
 from rankgate.suite.timing import hardware, hourly_cost, in_turns, sample, stopwatch
 from rankgate.systems.cache.keys import library_versions
@@ -44,24 +46,28 @@ class Decider:
         incumbent: str | None,
         caveats: Callable[[Scorecard], list[str]],
     ) -> None:
-        """`caveats` puts a scorecard's into the words that a decision stores."""
-        self.suite, self._caveats = suite, caveats
+        """`caveats` returns a scorecard's caveats in the words that a decision stores."""
+        self.suite = suite
+        self._caveats = caveats
         self.name, self.profile = suite.plan.profile(profile)
         self.budgets = self.profile.guardrails
+
         pinned = [pin.metric for pin in suite.plan.all_pins]
         metrics = [self.profile.metric, *suite.plan.metrics, self.budgets.recall_metric, *pinned]
         self.labelled = label_uncertainty.has_labels(suite, self.profile)
-        self.contest = (
-            Contest.of(suite.runs, suite.plan.scope(self.profile), metrics, self.profile.basis)
-            if self.labelled
-            else label_uncertainty.unlabelled_contest(suite, self.profile, metrics)
-        )
-        self.shown = list(dict.fromkeys([self.profile.metric, *suite.plan.metrics])) if self.labelled else []
+        self.shown_metrics: list[Metric] = []
+        if self.labelled:
+            self.contest = Contest.of(suite.runs, suite.plan.scope(self.profile), metrics, self.profile.basis)
+            self.shown_metrics = list(dict.fromkeys([self.profile.metric, *suite.plan.metrics]))
+        else:
+            self.contest = label_uncertainty.unlabelled_contest(suite, self.profile, metrics)
+
         # An application's default may be a dict, which this makes known under its reference.
         defaults.configured(suite, self.name)
         self.incumbent = incumbent or defaults.incumbent(suite, self.name)
 
     def decide(self, challengers: Sequence[str], *, always_time: bool = False) -> list[Decision]:
+        """Return one decision for each challenger."""
         for name in challengers:
             if defaults.named(self.suite, name).is_same(defaults.named(self.suite, self.incumbent)):
                 cause = f"'{name}' is already the default of profile {self.name}"
@@ -84,7 +90,9 @@ class Decider:
     def _decision(self, quality: Inference, command: str, *, timed: bool) -> Decision:
         quality, labelling = label_uncertainty.weigh(self.suite, self.contest, self.profile, quality)
         times = self._time(quality.challenger) if timed else ContestTimes({}, {})
-        incumbent, challenger = (self._side(name, times) for name in (self.incumbent, quality.challenger))
+        incumbent = self._side(self.incumbent, times)
+        challenger = self._side(quality.challenger, times)
+        devices = [timing.device for name, timing in times.timings.items() if name not in times.elsewhere]
         observed = self._observe(quality.challenger, times.ratio)
         checked = guardrails.check(
             self.budgets, self.profile.goal, observed, incumbent.footprint, challenger.footprint
@@ -100,112 +108,131 @@ class Decider:
             guardrails=checked,
             observed=observed,
             labelling=labelling,
-            grounds=dict(self._grounds(quality)),
-            hardware=hardware(
-                *(each.device for name, each in times.timings.items() if name not in times.elsewhere)
-            ),
+            grounds={str(source): self._dataset_used(source, quality) for source in self.contest.lists},
+            hardware=hardware(*devices),
             rankgate=version("pytest-rankgate"),
             command=command,
         )
 
     def _time(self, challenger: str) -> ContestTimes:
-        """In turns: here and now, or else when one of them was recorded."""
-        suite, ratio, names = self.suite, None, (challenger, self.incumbent)
-        if found := recorded_timing.together(suite, *names):
-            return ContestTimes(found[0], dict.fromkeys(names, found[2]), found[1])
-        live = [scorer for name in names if (scorer := suite.runs.live(name))]
-        limits = [self.budgets.max_latency_ratio, FASTER if self.profile.goal is Goal.NO_WORSE else None]
-        timings = {}
-        if live:
-            needed = all(scorer.takes_candidates for scorer in live)
-            samples = sample(self.contest.lists, suite.settings.latency.queries, needs_candidates=needed)
-            with ExitStack() as stack:
-                watches = [stack.enter_context(stopwatch(suite, scorer, samples)) for scorer in live]
-                if len(watches) == 2:
-                    rounds = suite.settings.latency.max_rounds
-                    ratio = in_turns(watches[0], watches[1], list(filter(None, limits)), rounds)
-                timings = {scorer.name: watch.timing() for scorer, watch in zip(live, watches, strict=True)}
-        stored = {name: each for name in names if (each := recorded_timing.stored(suite, name))}
-        timings |= {name: each.timing for name, each in stored.items()}
-        return ContestTimes(timings, {name: each.hardware for name, each in stored.items()}, ratio)
+        """Return both sides' times, taken in turns when one of them was recorded, or else here and now."""
+        names = (challenger, self.incumbent)
+        together = recorded_timing.together(self.suite, challenger, self.incumbent)
+        if together:
+            timings, recorded_ratio, recorded_on = together
+            return ContestTimes(timings, dict.fromkeys(names, recorded_on), recorded_ratio)
+
+        timings, ratio = self._time_here(names)
+        elsewhere = {}
+        for name in names:
+            recorded = recorded_timing.stored(self.suite, name)
+            if recorded:
+                timings[name] = recorded.timing
+                elsewhere[name] = recorded.hardware
+        return ContestTimes(timings, elsewhere, ratio)
+
+    def _time_here(self, names: Sequence[str]) -> tuple[dict[str, Timing], Ratio | None]:
+        """Return the timing of each system that can run here and, if both can, the ratio of their times."""
+        scorers = []
+        for name in names:
+            scorer = self.suite.runs.live(name)
+            if scorer:
+                scorers.append(scorer)
+        if not scorers:
+            return {}, None
+
+        limits = []
+        if self.budgets.max_latency_ratio:
+            limits.append(self.budgets.max_latency_ratio)
+        if self.profile.goal is Goal.NO_WORSE:
+            limits.append(FASTER)
+        latency = self.suite.settings.latency
+        needs_candidates = all(scorer.takes_candidates for scorer in scorers)
+        workload = sample(self.contest.lists, latency.queries, needs_candidates=needs_candidates)
+        ratio = None
+        with ExitStack() as stack:
+            watches = [stack.enter_context(stopwatch(self.suite, scorer, workload)) for scorer in scorers]
+            if len(watches) == 2:
+                ratio = in_turns(watches[0], watches[1], limits, latency.max_rounds)
+            timings = {scorer.name: watch.timing() for scorer, watch in zip(scorers, watches, strict=True)}
+        return timings, ratio
 
     def _side(self, name: str, times: ContestTimes) -> Side:
-        suite, scorecards, timing = self.suite, self.contest.scorecards(name), times.timings.get(name)
-        costs = [each.cost_per_1000 for each in self.contest.outputs(name).values()]
-        if None in costs and timing:
-            costs = [hourly_cost(suite, name, timing)]
-        answerable = {
-            source: queries_on(each, "answerable") for source, each in self.contest.candidates.items()
-        }
+        """Return all that a decision stores about one system."""
+        suite = self.suite
+        scorecards = self.contest.scorecards(name)
+        footprint = self._footprint(name, times)
         scorer = suite.runs.live(name)
         dependencies = scorer.dependencies(fetch=False) if scorer else None
-        sizes = [len(scorecard.evaluation.queries) for scorecard in scorecards.values()]
+
+        datasets = {}
+        caveats = []
+        for source, scorecard in scorecards.items():
+            if self.labelled:
+                datasets[str(source)] = scorecard.evaluation.means()
+            caveats += self._caveats(scorecard)
+        metrics = self.shown_metrics
         return Side(
             name=name,
             identity=defaults.named(suite, name).identity,
             libraries=library_versions(dependencies) if dependencies else {},
             weights=defaults.files_hash(suite, name),
-            metrics={metric.key: self.contest.mean(name, metric) for metric in self.shown},
-            answerable_metrics={
-                m.key: fmean(
-                    each.evaluation.mean(m, answerable[source]) for source, each in scorecards.items()
-                )
-                for m in self.shown
-            },
-            per_query_metrics={
-                m.key: fmean([each.evaluation.mean(m) for each in scorecards.values()], sizes)
-                for m in self.shown
-            },
-            datasets={
-                str(source): each.evaluation.means() for source, each in scorecards.items() if self.labelled
-            },
-            footprint=Footprint(
-                timing=timing,
-                cost_per_1000=None if None in costs else fmean(cost or 0.0 for cost in costs),
-                free=suite.runs.system(name).is_free,
-                timed_on=times.elsewhere.get(name),
-                recorded=suite.runs.system(name).settings.recorded,
-            ),
-            caveats=[line for scorecard in scorecards.values() for line in self._caveats(scorecard)],
+            metrics={metric.key: self.contest.mean(name, metric) for metric in metrics},
+            answerable_metrics={metric.key: self._answerable_mean(name, metric) for metric in metrics},
+            per_query_metrics={metric.key: self._per_query_mean(name, metric) for metric in metrics},
+            datasets=datasets,
+            footprint=footprint,
+            caveats=caveats,
+        )
+
+    def _answerable_mean(self, name: str, metric: Metric) -> float:
+        """Return the mean over the answerable queries. Each dataset counts once."""
+        means = []
+        for source, scorecard in self.contest.scorecards(name).items():
+            answerable = queries_on(self.contest.candidates[source], "answerable")
+            means.append(scorecard.evaluation.mean(metric, answerable))
+        return fmean(means)
+
+    def _per_query_mean(self, name: str, metric: Metric) -> float:
+        """Return the mean in which each dataset weighs as much as it has queries."""
+        evaluations = [scorecard.evaluation for scorecard in self.contest.scorecards(name).values()]
+        means = [evaluation.mean(metric) for evaluation in evaluations]
+        sizes = [len(evaluation.queries) for evaluation in evaluations]
+        return fmean(means, sizes)
+
+    def _footprint(self, name: str, times: ContestTimes) -> Footprint:
+        timing = times.timings.get(name)
+        costs = [output.cost_per_1000 for output in self.contest.outputs(name).values()]
+        if None in costs and timing:
+            costs = [hourly_cost(self.suite, name, timing)]
+        system = self.suite.runs.system(name)
+        return Footprint(
+            timing=timing,
+            cost_per_1000=None if None in costs else fmean(cost or 0.0 for cost in costs),
+            free=system.is_free,
+            timed_on=times.elsewhere.get(name),
+            recorded=system.settings.recorded,
         )
 
     def _observe(self, challenger: str, ratio: Ratio | None) -> Observed:
-        contest, metric, limit = self.contest, self.profile.metric, self.suite.settings.quality.max_query_drop
+        """Return the measurements that the guardrails are checked against."""
+        contest = self.contest
+        limit = self.suite.settings.quality.max_query_drop
         slices: list[Slice] = []
-        degraded: dict[str, str] = {}
-        fixed: list[str] = []
-        new: list[str] = []
+        degraded: dict[str, str] = {}  # By key, so that a query in several datasets counts once.
+        fixed_pins: list[str] = []
+        broken_pins: list[str] = []
         for source, comparison in contest.comparisons(challenger, self.incumbent).items():
-            candidates, changes = contest.candidates[source], comparison.changes(metric)
-            degraded |= {
-                contest.keys[source][query]: contest.qualified(source, query)
-                for query, each in changes.items()
-                if each.loses(limit)
-            }
-            slices += [
-                Slice(
-                    name=contest.qualified(source, label),
-                    queries=len(members),
-                    incumbent=comparison.before.mean(metric, members),
-                    challenger=comparison.now.mean(metric, members),
-                    large_enough=len(members) >= self.budgets.min_slice_queries,
-                )
-                for label, members in candidates.slices.items()
-            ]
-            for pin in self.suite.plan.pins_on(source):
-                query = contest.lists[source].todays_id(pin.query)
-                if query in contest.lists[source].lists and query not in candidates.lists:
-                    continue
-                floor, values = (
-                    stated_floor(self.suite.root, pin, candidates),
-                    comparison.of(pin.metric, query),
-                )
-                held, holds = (
-                    value >= (values[0] if floor is None else floor) - ROUNDING for value in values
-                )
-                if held != holds:
-                    (fixed if holds else new).append(contest.qualified(source, pin.query))
+            for query, change in comparison.changes(self.profile.metric).items():
+                if change.loses(limit):
+                    degraded[contest.keys[source][query]] = contest.qualified(source, query)
+            slices += self._dataset_slices(source, comparison)
+            fixed, broken = self._changed_pins(source, comparison)
+            fixed_pins += fixed
+            broken_pins += broken
+
         recall = self.budgets.recall_metric
+        outputs = [*contest.outputs(self.incumbent).values(), *contest.outputs(challenger).values()]
         return Observed(
             recall_delta=contest.mean(challenger, recall) - contest.mean(self.incumbent, recall),
             slices=[*self._pooled_slices(challenger), *slices] if self.labelled else [],
@@ -213,86 +240,123 @@ class Decider:
             degraded=list(degraded.values()),
             degraded_by=limit,
             degraded_share=len(degraded) / contest.difference(challenger, self.incumbent).queries,
-            regressions_fixed=list(dict.fromkeys(fixed)),
-            regressions_new=list(dict.fromkeys(new)),
+            regressions_fixed=list(dict.fromkeys(fixed_pins)),
+            regressions_new=list(dict.fromkeys(broken_pins)),
             latency=ratio,
-            probes=dict(self._probes(challenger)) if self.labelled else {},
+            probes=self._probes(challenger) if self.labelled else {},
             characters=(contest.characters(self.incumbent), contest.characters(challenger)),
-            cuts=any(
-                each.cuts for name in (self.incumbent, challenger) for each in contest.outputs(name).values()
-            ),
+            cuts=any(output.cuts for output in outputs),
         )
 
+    def _changed_pins(self, source: Source, comparison: Comparison) -> tuple[list[str], list[str]]:
+        """Return the pins that only the challenger holds, and those that only the incumbent holds."""
+        all_lists = self.contest.lists[source]
+        counted = self.contest.candidates[source]
+        fixed = []
+        broken = []
+        for pin in self.suite.plan.pins_on(source):
+            query = all_lists.todays_id(pin.query)
+            if query in all_lists.lists and query not in counted.lists:
+                continue  # The profile's basis leaves it out.
+            floor = stated_floor(self.suite.root, pin, counted)
+            before, now = comparison.of(pin.metric, query)
+            if floor is None:
+                floor = before
+            held = before >= floor - ROUNDING
+            holds = now >= floor - ROUNDING
+            if holds and not held:
+                fixed.append(self.contest.qualified(source, pin.query))
+            elif held and not holds:
+                broken.append(self.contest.qualified(source, pin.query))
+        return fixed, broken
+
+    def _dataset_slices(self, source: Source, comparison: Comparison) -> Iterator[Slice]:
+        for label, members in self.contest.candidates[source].slices.items():
+            yield Slice(
+                name=self.contest.qualified(source, label),
+                queries=len(members),
+                incumbent=comparison.before.mean(self.profile.metric, members),
+                challenger=comparison.now.mean(self.profile.metric, members),
+                large_enough=len(members) >= self.budgets.min_slice_queries,
+            )
+
     def _pooled_slices(self, challenger: str) -> Iterator[Slice]:
-        """Those that several datasets have."""
-        before, every = self.contest.slices(self.incumbent), self.contest.candidates.values()
-        for label, (size, now) in self.contest.slices(challenger).items():
-            if sum(label in each.slices for each in every) > 1:
+        """Yield each slice that several datasets have, pooled across them."""
+        incumbent_slices = self.contest.slices(self.incumbent)
+        for label, (size, challenger_mean) in self.contest.slices(challenger).items():
+            datasets_with_it = sum(label in lists.slices for lists in self.contest.candidates.values())
+            if datasets_with_it > 1:
+                _, incumbent_mean = incumbent_slices[label]
                 yield Slice(
                     name=f"all datasets: {label}",
                     queries=size,
-                    incumbent=before[label][1],
-                    challenger=now,
+                    incumbent=incumbent_mean,
+                    challenger=challenger_mean,
                     large_enough=size >= self.budgets.min_slice_queries,
                 )
 
-    def _probes(self, challenger: str) -> Iterator[tuple[str, tuple[float, float]]]:
-        def mean(scorer: str, figure: str) -> float | None:
-            probe = FIGURES[figure].probe
-            if not applies(probe, self.suite.runs.system(scorer)):
-                return None
-            readings = [
-                measure(self.suite, Subject(scorer, source), probe) for source in self.contest.candidates
-            ]
-            values = [reading.figures[figure] for reading in readings if figure in reading.figures]
-            return fmean(values) if len(values) == len(readings) else None
-
+    def _probes(self, challenger: str) -> dict[str, tuple[float, float]]:
+        """Return the incumbent's and the challenger's value of each guarded probe figure that both have."""
+        figures = {}
         for figure in self.budgets.max_probe_worsening or ():
-            before, now = mean(self.incumbent, figure), mean(challenger, figure)
+            before = self._probe_mean(self.incumbent, figure)
+            now = self._probe_mean(challenger, figure)
             if before is not None and now is not None:
-                yield figure, (before, now)
+                figures[figure] = (before, now)
+        return figures
 
-    def _grounds(self, quality: Inference) -> Iterator[tuple[str, DatasetUsed]]:
-        for source in self.contest.lists:
-            lists = self.suite.lists.of(source)
-            counted = self.contest.candidates.get(source) if len(quality.lifts) == 2 else None
-            bounds = (
-                [card.evaluation.means() for card in floor_and_ceiling(counted, self.shown)]
-                if counted
-                else []
-            )
-            floor, ceiling = bounds or ({}, {})
-            ground = DatasetUsed(
-                hash=lists.hash,
-                unlabelled=lists.unlabelled.hash
-                if lists.unlabelled and quality.goal is Goal.NO_WORSE
-                else None,
-                first_stage=self.suite.lists.stage(source).description(
-                    language_of(self.suite.settings.datasets[source.dataset])
-                ),
-                queries=len(lists.lists),
-                answerable=len(queries_on(lists, "answerable")),
-                floor=floor,
-                ceiling=ceiling,
-            )
-            yield str(source), ground
+    def _probe_mean(self, scorer: str, figure: str) -> float | None:
+        """Return a probe figure's mean over the datasets, or None unless every dataset gives it."""
+        probe = FIGURES[figure].probe
+        if not applies(probe, self.suite.runs.system(scorer)):
+            return None
+        readings = [measure(self.suite, Subject(scorer, source), probe) for source in self.contest.candidates]
+        values = [reading.figures[figure] for reading in readings if figure in reading.figures]
+        return fmean(values) if len(values) == len(readings) else None
+
+    def _dataset_used(self, source: Source, quality: Inference) -> DatasetUsed:
+        lists = self.suite.lists.of(source)
+        counted = self.contest.candidates.get(source)
+        both_have_lift = len(quality.lifts) == 2
+        floor: dict[str, float] = {}
+        ceiling: dict[str, float] = {}
+        if both_have_lift and counted:
+            floor_card, ceiling_card = floor_and_ceiling(counted, self.shown_metrics)
+            floor = floor_card.evaluation.means()
+            ceiling = ceiling_card.evaluation.means()
+
+        unlabelled_hash = None
+        if lists.unlabelled and quality.goal is Goal.NO_WORSE:
+            unlabelled_hash = lists.unlabelled.hash
+        language = language_of(self.suite.settings.datasets[source.dataset])
+        return DatasetUsed(
+            hash=lists.hash,
+            unlabelled=unlabelled_hash,
+            first_stage=self.suite.lists.stage(source).description(language),
+            queries=len(lists.lists),
+            answerable=len(queries_on(lists, "answerable")),
+            floor=floor,
+            ceiling=ceiling,
+        )
 
 
 def as_json(decisions: Sequence[Decision]) -> dict[str, Any]:
+    """Return what `decide --json` prints. The decisions share one profile and one incumbent."""
     first = decisions[0]
+    sides = [first.incumbent]
+    comparisons = []
+    for decision in decisions:
+        sides.append(decision.challenger)
+        comparison = decision.quality.model_dump(mode="json")
+        comparison |= decision.model_dump(
+            mode="json", include={"verdict", "overruled", "guardrails", "observed", "labelling"}
+        )
+        comparison["quality_verdict"] = decision.quality.verdict
+        comparisons.append(comparison)
     return {
         "profile": first.profile,
         "queries": first.quality.queries,
-        "answerable": sum(ground.answerable for ground in first.grounds.values()),
-        "systems": [
-            side.model_dump(mode="json") for side in (first.incumbent, *(d.challenger for d in decisions))
-        ],
-        "comparisons": [
-            d.quality.model_dump(mode="json")
-            | d.model_dump(
-                mode="json", include={"verdict", "overruled", "guardrails", "observed", "labelling"}
-            )
-            | {"quality_verdict": d.quality.verdict}
-            for d in decisions
-        ],
+        "answerable": sum(dataset.answerable for dataset in first.grounds.values()),
+        "systems": [side.model_dump(mode="json") for side in sides],
+        "comparisons": comparisons,
     }

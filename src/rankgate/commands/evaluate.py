@@ -10,6 +10,7 @@ from typing import Any
 from rankgate.backends.calls import Request, ScoreResult
 from rankgate.cache import Cache
 from rankgate.data.candidates import Candidates
+from rankgate.decisions.contest import has_first_stage
 from rankgate.decisions.paired_rankings import shifts
 from rankgate.errors import RankgateError
 from rankgate.gates.probes.probes import PROBES, Bench, UnmeasurableError, applies
@@ -39,6 +40,17 @@ class Measured:
     scorecard: Scorecard
     readings: dict[str, Reading]
 
+    def as_json(self, answerable: list[str]) -> dict[str, Any]:
+        fields = self.scorecard.as_json(answerable)
+        fields["probes"] = {
+            probe: reading.model_dump(exclude={"probe"}) for probe, reading in self.readings.items()
+        }
+        fields["cost_per_1000"] = self.output.cost_per_1000
+        fields["code_path"] = self.system.code_path
+        if self.output.cuts:
+            fields["context"] = context_of(self.system.name, self.output).model_dump(exclude={"name"})
+        return fields
+
 
 @dataclass(frozen=True)
 class Evaluated:
@@ -57,40 +69,34 @@ class Evaluated:
 
     @property
     def readings(self) -> dict[str, dict[str, Reading]]:
-        return {each.system.name: each.readings for each in self.systems}
+        return {measured.system.name: measured.readings for measured in self.systems}
 
     def as_json(self) -> dict[str, Any]:
         candidates = self.candidates
-        unmatched = {name: len(each.query.unmatched) for name, each in candidates.lists.items()}
+        unmatched = {}
+        for name, candidate_list in candidates.lists.items():
+            if candidate_list.query.unmatched:
+                unmatched[name] = len(candidate_list.query.unmatched)
         return {
             "queries": len(candidates.lists),
             "answerable": len(self.answerable),
             "unjudged_queries": candidates.unjudged,
             "first_stage_misses": candidates.misses if self.floor else [],
-            "unmatched_labels": {name: number for name, number in unmatched.items() if number},
-            "floor": self.floor and self.floor.evaluation.means(),
-            "ceiling": self.ceiling and self.ceiling.evaluation.means(),
-            "systems": [
-                each.scorecard.as_json(self.answerable)
-                | {"probes": {name: one.model_dump(exclude={"probe"}) for name, one in each.readings.items()}}
-                | {"cost_per_1000": each.output.cost_per_1000, "code_path": each.system.code_path}
-                | (
-                    {"context": context_of(each.system.name, each.output).model_dump(exclude={"name"})}
-                    if each.output.cuts
-                    else {}
-                )
-                for each in self.systems
-            ],
-            "probe_gaps": [each.model_dump() for each in probe_gaps(self.readings)],
-            "comparisons": [each.model_dump(mode="json") for each in self.inferences],
+            "unmatched_labels": unmatched,
+            "floor": self.floor.evaluation.means() if self.floor else None,
+            "ceiling": self.ceiling.evaluation.means() if self.ceiling else None,
+            "systems": [measured.as_json(self.answerable) for measured in self.systems],
+            "probe_gaps": [gap.model_dump() for gap in probe_gaps(self.readings)],
+            "comparisons": [inference.model_dump(mode="json") for inference in self.inferences],
             "drift": [
-                {"incumbent": incumbent, "challenger": challenger} | each.model_dump()
-                for incumbent, challenger, each in self.drift
+                {"incumbent": incumbent, "challenger": challenger} | drift.model_dump()
+                for incumbent, challenger, drift in self.drift
             ],
         }
 
 
 def chosen_probes(names: Sequence[str]) -> list[str]:
+    """Return the probes that these names ask for, in the order in which they run."""
     for name in set(names) - {"all", *PROBES}:
         raise RankgateError(f"unknown probe '{name}'", suggest(name, ["all", *PROBES]))
     return [name for name in PROBES if name in names or "all" in names]
@@ -105,17 +111,18 @@ def evaluate(
     margin: float,
     progress: Progress,
 ) -> Evaluated:
-    """The first system is the incumbent, and the first metric decides."""
+    """Measure the systems and compare them. The first system is the incumbent, and the first metric decides."""
     drift = _drift(candidates.unlabelled, systems, progress) if candidates.unlabelled else []
     if not candidates.lists:
         return Evaluated(candidates, None, None, [], [], drift)
     measured = [_measure(candidates, system, metrics, probes, ties, progress) for system in systems]
-    has_stage = any(each.ids for each in candidates.lists.values())
-    floor, ceiling = floor_and_ceiling(candidates, metrics) if has_stage else (None, None)
+    floor, ceiling = floor_and_ceiling(candidates, metrics) if has_first_stage(candidates) else (None, None)
     primary = metrics[0]
     contestants = []
     for system in measured:
-        lift = system.scorecard.over(floor).mean(primary).delta if floor and system.output.has_floor else None
+        lift = None
+        if floor and system.output.has_floor:
+            lift = system.scorecard.over(floor).mean(primary).delta
         models = models_in(system.system.settings.identity())
         contestants.append(Contestant(system.scorecard.name, [system.scorecard.evaluation], models, lift))
     judges = judges_of(candidates.labels.values())
@@ -129,11 +136,13 @@ def _drift(
     if len(systems) < 2:
         return []
     outputs = outputs_on(unlabelled, systems, Cache.locate(find_suite(Path())), progress)
-    first, *others = (
-        each.require_an_order(system.name) for system, each in zip(systems, outputs, strict=True)
-    )
-    moved = zip(systems[1:], (shifts(first, each) for each in others), strict=True)
-    return [(systems[0].name, system.name, Drift.of(each)) for system, each in moved if each]
+    ordered = [output.require_an_order(system.name) for system, output in zip(systems, outputs, strict=True)]
+    drifts = []
+    for challenger, output in zip(systems[1:], ordered[1:], strict=True):
+        moved = shifts(ordered[0], output)
+        if moved:
+            drifts.append((systems[0].name, challenger.name, Drift.of(moved)))
+    return drifts
 
 
 def _measure(
@@ -152,7 +161,8 @@ def _measure(
         assert scorer
         return Runner(scorer, cache, progress, cached=cached).score(requests)
 
-    output, readings = system.rank_lists(candidates, score), {}
+    output = system.rank_lists(candidates, score)
+    readings = {}
     bench = Bench(output, lambda requests, part, cached=True: score(system.live, requests, cached=cached))
     for name in probes:
         try:
@@ -161,9 +171,5 @@ def _measure(
             readings[name] = PROBES[name](bench)
         except UnmeasurableError as error:
             progress.say(f"{system.name}, {name}: {error.cause}")
-    return Measured(
-        system,
-        output,
-        Scorecard.of(system.name, output.run, output.candidates.labels, metrics, ties),
-        readings,
-    )
+    scorecard = Scorecard.of(system.name, output.run, output.candidates.labels, metrics, ties)
+    return Measured(system, output, scorecard, readings)

@@ -32,16 +32,15 @@ class Inputs:
         root: Path = Path(),
     ) -> Inputs:
         """Pipelines alone need no first stage and no corpus, and saved runs bring their own candidates."""
-        chosen = bool(first_stage or top_k)
-        alone = bool(systems) and not first_stage and not any(system.takes_candidates for system in systems)
-        dataset = load_dataset(settings, root, needs_corpus=not alone)
-        own = (
-            None if chosen or not systems else stage_of_runs([system.name for system in systems], Path.cwd())
-        )
-        return cls(
-            dataset,
-            StageSettings(kind="none") if alone else own or parse_stage_spec(first_stage, dataset, top_k),
-        )
+        only_pipelines = bool(systems) and not any(system.takes_candidates for system in systems)
+        no_stage = only_pipelines and not first_stage
+        dataset = load_dataset(settings, root, needs_corpus=not no_stage)
+        from_runs = None
+        if systems and not first_stage and not top_k:
+            from_runs = stage_of_runs([system.name for system in systems], Path.cwd())
+        if no_stage:
+            return cls(dataset, StageSettings(kind="none"))
+        return cls(dataset, from_runs or parse_stage_spec(first_stage, dataset, top_k))
 
     def candidates(self, cache: Cache, progress: Progress) -> Candidates:
         return build_candidates(
