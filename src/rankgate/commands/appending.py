@@ -21,51 +21,76 @@ _LOST_IN_SAVING = ("xl/drawings/", "xl/charts/", "xl/pivot", "xl/media/", "xl/vb
 def with_label(
     path: Path, settings: DatasetSettings, question: str, quote: str, scratch: Path
 ) -> tuple[str, bytes]:
-    """The query's id, and the content of the file of labels with one more row."""
+    """Return the query's id, and the content of the file of labels with one more row."""
     cannot = RankgateError(
         "a row cannot be added to it", "Add the label there yourself, then pin its query's id.", path=path
     )
-    before = LabelFile(path, settings) if path.is_file() else None
-    columns = before and next((each for each in before.samples if each["evidence"] or each["answer"]), None)
-    if not (before and columns):
+    if not path.is_file():
         raise cannot
-    known = next((name for name, entry in before.by_id.items() if fold(entry.text) == fold(question)), None)
-    row: dict[str, Any] = {
-        columns["query"][0]: question,
-        (columns["evidence"] or columns["answer"])[0]: quote,
-    }
-    row |= {
-        name: value for role, value in (("id", known), ("grade", 1)) for name in columns[role][:1] if value
-    }
-    blank = dict.fromkeys(before.samples[columns][0].fields)
-    add = {".csv": _to_table, ".tsv": _to_table, ".jsonl": _to_json_lines, ".xlsx": _to_workbook}.get(
-        path.suffix.lower()
-    )
-    if not (add and (content := add(path.read_bytes(), blank | row))):
+    before = LabelFile(path, settings)
+    row = _new_row(before, question, quote)
+    appenders = {".csv": _to_table, ".tsv": _to_table, ".jsonl": _to_json_lines, ".xlsx": _to_workbook}
+    append = appenders.get(path.suffix.lower())
+    if not row or not append:
         raise cannot
-    (draft := scratch / path.name).write_bytes(content)
+    content = append(path.read_bytes(), row)
+    if not content:
+        raise cannot
+
+    # Read the result back: it must have the new quote, and every other query as it was.
+    draft = scratch / path.name
+    draft.write_bytes(content)
     try:
-        after = LabelFile(draft, settings).by_id
+        after = LabelFile(draft, settings)
     except RankgateError:
         raise cannot from None
-    name = next((name for name, entry in after.items() if fold(entry.text) == fold(question)), "")
-    others = [{key: entry for key, entry in each.items() if key != name} for each in (before.by_id, after)]
-    if not name or others[0] != others[1] or quote.strip() not in after[name].strings:
+    query_id = _id_of(after, question)
+    others_before = {key: entry for key, entry in before.by_id.items() if key != query_id}
+    others_after = {key: entry for key, entry in after.by_id.items() if key != query_id}
+    if not query_id or others_before != others_after or quote.strip() not in after.by_id[query_id].strings:
         raise cannot
-    return name, content
+    return query_id, content
+
+
+def _new_row(labels: LabelFile, question: str, quote: str) -> dict[str, Any] | None:
+    """Return a row in the file's own columns, or None if it has no column for a quote."""
+    for columns, sample in labels.samples.items():
+        quote_columns = columns["evidence"] or columns["answer"]
+        if not quote_columns:
+            continue
+        row: dict[str, Any] = dict.fromkeys(sample[0].fields)
+        row[columns["query"][0]] = question
+        row[quote_columns[0]] = quote
+        known_id = _id_of(labels, question)
+        if known_id and columns["id"]:
+            row[columns["id"][0]] = known_id
+        if columns["grade"]:
+            row[columns["grade"][0]] = 1
+        return row
+    return None
+
+
+def _id_of(labels: LabelFile, question: str) -> str | None:
+    for query_id, entry in labels.by_id.items():
+        if fold(entry.text) == fold(question):
+            return query_id
+    return None
 
 
 def with_pin(path: Path, pin: dict[str, Any]) -> str:
-    """The text of the file of pins, with its comments and quoting, and one more pin."""
+    """Return the text of the file of pins, with its comments and quoting, and one more pin."""
     from ruamel.yaml import YAML
     from ruamel.yaml.comments import CommentedMap
     from ruamel.yaml.scalarstring import DoubleQuotedScalarString
     from ruamel.yaml.util import load_yaml_guess_indent
 
     raw = path.read_bytes().decode() if path.exists() else "version: 1\n"
-    text, mark = raw.removeprefix("\ufeff").replace("\r\n", "\n"), "\ufeff" * raw.startswith("\ufeff")
+    byte_order_mark = "\ufeff" if raw.startswith("\ufeff") else ""
+    ending = "\r\n" if "\r\n" in raw else "\n"
+    text = raw.removeprefix("\ufeff").replace("\r\n", "\n")
     yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 10**6
+    yaml.preserve_quotes = True
+    yaml.width = 10**6
     data, indent, offset = load_yaml_guess_indent(text, yaml=yaml)
     data = data or yaml.load(text + "\nversion: 1\n")
     yaml.indent(
@@ -74,10 +99,9 @@ def with_pin(path: Path, pin: dict[str, Any]) -> str:
         offset=2 if offset is None else offset,
     )
     # Text that another reader could take for a number or a flag is quoted.
-    entry = {
-        key: DoubleQuotedScalarString(value) if key == "query" and not value[0].isalpha() else value
-        for key, value in pin.items()
-    }
+    entry = dict(pin)
+    if "query" in pin and not pin["query"][0].isalpha():
+        entry["query"] = DoubleQuotedScalarString(pin["query"])
     # On one line. Git takes lines that two branches both add for one, which would split two pins' settings.
     line = CommentedMap(entry)
     line.fa.set_flow_style()
@@ -85,31 +109,41 @@ def with_pin(path: Path, pin: dict[str, Any]) -> str:
         data["pins"].append(line)
     else:
         data["pins"] = [line]
-    yaml.dump(data, file := io.StringIO())
-    return mark + file.getvalue().replace("\n", "\r\n" if "\r\n" in raw else "\n")
+    file = io.StringIO()
+    yaml.dump(data, file)
+    return byte_order_mark + file.getvalue().replace("\n", ending)
 
 
-def _ending(content: bytes) -> tuple[bytes, str]:
-    """The content with its last line ended, and how it ends its lines."""
+def _with_last_line_ended(content: bytes) -> tuple[bytes, str]:
+    """Return the content with its last line ended, and the line ending that it uses."""
     ending = "\r\n" if b"\r\n" in content else "\n"
-    return content if content.endswith(b"\n") else content + ending.encode(), ending
+    if not content.endswith(b"\n"):
+        content += ending.encode()
+    return content, ending
+
+
+def _is_header_for(row: dict[str, Any], header: list[str]) -> bool:
+    return all(name in header for name, value in row.items() if value)
 
 
 def _to_table(content: bytes, row: dict[str, Any]) -> bytes | None:
     if any(str(value).startswith(("=", "@")) for value in row.values()):
         return None  # A spreadsheet would run it.
     for line in content.decode("utf-8-sig").splitlines():
-        for mark in ",;\t|":
-            header = list(map(column_name, next(csv.reader([line], delimiter=mark), [])))
-            if all(name in header for name, value in row.items() if value):
-                (content, ending), file = _ending(content), io.StringIO()
-                csv.writer(file, delimiter=mark, lineterminator=ending).writerow(map(row.get, header))
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line], delimiter=delimiter), [])
+            header = [column_name(cell) for cell in cells]
+            if _is_header_for(row, header):
+                content, ending = _with_last_line_ended(content)
+                file = io.StringIO()
+                writer = csv.writer(file, delimiter=delimiter, lineterminator=ending)
+                writer.writerow([row.get(name) for name in header])
                 return content + file.getvalue().encode()
     return None
 
 
 def _to_json_lines(content: bytes, row: dict[str, Any]) -> bytes:
-    content, ending = _ending(content)
+    content, ending = _with_last_line_ended(content)
     filled = {name: value for name, value in row.items() if value is not None}
     return content + (json.dumps(filled, ensure_ascii=False) + ending).encode()
 
@@ -122,11 +156,13 @@ def _to_workbook(content: bytes, row: dict[str, Any]) -> bytes | None:
     book = openpyxl.load_workbook(io.BytesIO(content), rich_text=True)
     for sheet in book.worksheets:
         for cells in sheet.iter_rows(values_only=True):
-            header = list(map(column_name, cells))
-            if all(name in header for name, value in row.items() if value):
-                sheet.append(list(map(row.get, header)))
-                for cell in (cell for cell in sheet[sheet.max_row] if isinstance(cell.value, str)):
-                    cell.data_type = "s"  # Never a formula.
-                book.save(file := io.BytesIO())
+            header = [column_name(cell) for cell in cells]
+            if _is_header_for(row, header):
+                sheet.append([row.get(name) for name in header])
+                for cell in sheet[sheet.max_row]:
+                    if isinstance(cell.value, str):
+                        cell.data_type = "s"  # Never a formula.
+                file = io.BytesIO()
+                book.save(file)
                 return file.getvalue()
     return None

@@ -40,48 +40,26 @@ def plan_files(
     *,
     labelled: bool = True,
 ) -> dict[Path, str]:
-    """Every file of the new suite. `dataset` and the names of `systems` hold paths from the working directory."""
-    starter = starter_suite()
-    # Every gate file is copied, even one that has no test yet. Without its file, a probe, a pin or a query
-    # with no labels that is added later would never be gated, and nothing would say so.
-    patterns = [
-        "conftest.py",
-        "gates/test_*.py",
-        *([] if dataset else [f"{BUILT_IN}/**/*.*"]),
-    ]
-    files = {
-        path.relative_to(starter): path.read_text("utf-8")
-        for pattern in patterns
-        for path in sorted(starter.glob(pattern))
-    }
-    names = list(
-        dict.fromkeys(_add_scorer(each, root, files) for each in systems or [resolve(DEFAULT_SCORER)])
-    )
+    """Return the text of every file of the new suite, by path.
+
+    `dataset` and the names of `systems` hold paths from the working directory.
+    """
+    files = _starter_files(with_dataset=not dataset)
+    scorers = [_add_scorer(system, root, files) for system in systems or [resolve(DEFAULT_SCORER)]]
     if dataset:
-        path = Path(dataset.path).resolve()
-        name = slug(path.parent.name if path.name.startswith("gold.") else path.name.partition(".")[0])
-        publish_text = _tracked(dataset_files(dataset, Path.cwd()), root)
-        where = _from(root, dataset.path) if path.exists() else dataset.path
-        dataset = dataset.model_copy(
-            update={
-                "path": where,
-                **{
-                    key: value and _reference_from(root, value)
-                    for key, value in (
-                        ("corpus", dataset.corpus),
-                        ("only_queries_of", dataset.only_queries_of),
-                    )
-                },
-            }
-        )
+        dataset_name = _dataset_name(dataset)
+        publish_text = _all_tracked(dataset_files(dataset, Path.cwd()), root)
+        dataset = _dataset_from(root, dataset)
     else:
-        name, publish_text, dataset = (
-            "builtin",
-            True,
-            DatasetSettings(path=BUILT_IN, attribution=_BUILT_IN_CREDIT),
-        )
-    context = {"dataset": dataset, "dataset_name": name, "publish_text": publish_text, "scorers": names}
-    context |= {
+        dataset_name = "builtin"
+        publish_text = True
+        dataset = DatasetSettings(path=BUILT_IN, attribution=_BUILT_IN_CREDIT)
+
+    context = {
+        "dataset": dataset,
+        "dataset_name": dataset_name,
+        "publish_text": publish_text,
+        "scorers": list(dict.fromkeys(scorers)),
         "labelled": labelled,
         "pipelines_only": stage.kind == "none",
         "stage_name": "pipeline" if stage.kind == "none" else stage.kind,
@@ -89,34 +67,76 @@ def plan_files(
     }
     for target in (SUITE_FILE, PINS_FILE, Path("DECISIONS.md")):
         files[target] = render(f"{target.name}.jinja", **context)
-    return {
-        root / name: text
-        for name, text in files.items()
-        if not (str(name) in _OPTIONAL and (root / name).exists())
-    }
+
+    planned = {}
+    for name, text in files.items():
+        already_there = str(name) in _OPTIONAL and (root / name).exists()
+        if not already_there:
+            planned[root / name] = text
+    return planned
+
+
+def _starter_files(*, with_dataset: bool) -> dict[Path, str]:
+    """Return the files that are copied as they are from the starter suite."""
+    starter = starter_suite()
+    # Every gate file is copied, even one that has no test yet. Without its file, a probe, a pin or a query
+    # with no labels that is added later would never be gated, and nothing would say so.
+    patterns = ["conftest.py", "gates/test_*.py"]
+    if with_dataset:
+        patterns.append(f"{BUILT_IN}/**/*.*")
+    files = {}
+    for pattern in patterns:
+        for path in sorted(starter.glob(pattern)):
+            files[path.relative_to(starter)] = path.read_text("utf-8")
+    return files
+
+
+def _dataset_name(dataset: DatasetSettings) -> str:
+    path = Path(dataset.path).resolve()
+    if path.name.startswith("gold."):
+        return slug(path.parent.name)
+    return slug(path.name.partition(".")[0])
+
+
+def _dataset_from(root: Path, dataset: DatasetSettings) -> DatasetSettings:
+    """Return the settings with their paths spelled from the suite's folder."""
+    paths = {}
+    if Path(dataset.path).resolve().exists():
+        paths["path"] = _path_from(root, dataset.path)
+    if dataset.corpus:
+        paths["corpus"] = _reference_from(root, dataset.corpus)
+    if dataset.only_queries_of:
+        paths["only_queries_of"] = _reference_from(root, dataset.only_queries_of)
+    return dataset.model_copy(update=paths)
 
 
 def plan_workflow(root: Path) -> dict[Path, str]:
-    """GitHub reads workflows only at the top of the repository, wherever the suite is."""
+    """Return the workflow file. GitHub reads workflows only at the top of the repository, wherever the suite is."""
     top = repository_of(root) or Path.cwd()
     suite = Path(os.path.relpath(root.resolve(), top))
     name = slug("-".join(["rankgate", *suite.parts]))
-    folders = {"gates": "gates", "cache": ".rankgate"}
-    paths = {key: (suite / folder).as_posix() for key, folder in folders.items()}
-    return {top / ".github" / "workflows" / f"{name}.yml": render("github.yml.jinja", name=name, **paths)}
+    gates = (suite / "gates").as_posix()
+    cache = (suite / ".rankgate").as_posix()
+    text = render("github.yml.jinja", name=name, gates=gates, cache=cache)
+    return {top / ".github" / "workflows" / f"{name}.yml": text}
 
 
 def write_new(files: dict[Path, str]) -> None:
-    """Writes all of them or, if anything is in the way, none."""
+    """Write all of them or, if anything is in the way, none."""
     for path, text in unwritten(files).items():
         write_text(path, text)
 
 
 def unwritten(files: dict[Path, str]) -> dict[Path, str]:
-    """Fails if anything is in their way. A file that is already right is no obstacle."""
+    """Return the files that are not already right on disk. Raise if anything is in their way."""
     new = {path: text for path, text in files.items() if not _holds(path, text)}
-    taken = {path for path in new if os.path.lexists(path)}
-    taken |= {parent for path in new for parent in path.parents if parent.exists() and not parent.is_dir()}
+    taken = set()
+    for path in new:
+        if os.path.lexists(path):
+            taken.add(path)
+        for parent in path.parents:
+            if parent.exists() and not parent.is_dir():
+                taken.add(parent)
     if taken:
         raise RankgateError(
             f"nothing was written, because these already exist: {some(sorted(map(os.path.relpath, taken)), 10)}",
@@ -132,10 +152,13 @@ def render(template: str, **context: Any) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["yaml"] = lambda value: yaml.safe_dump([value], default_flow_style=True, width=1e9)[
-        1:-2
-    ]
+    environment.filters["yaml"] = _inline_yaml
     return environment.get_template(template).render(context)
+
+
+def _inline_yaml(value: Any) -> str:
+    """Return a value as YAML on one line, by writing a list of it and dropping the brackets and the newline."""
+    return yaml.safe_dump([value], default_flow_style=True, width=1e9)[1:-2]
 
 
 def _holds(path: Path, text: str) -> bool:
@@ -143,85 +166,115 @@ def _holds(path: Path, text: str) -> bool:
 
 
 def _add_scorer(system: System, root: Path, files: dict[Path, str]) -> str:
-    """The name that suite.yaml uses for it. Adds a file to scorers/ if it needs one."""
-    spec, here, shipped = system.name, Path.cwd(), starter_suite() / "scorers"
+    """Return the name that suite.yaml uses for a system, and add a file for it to `files` if it needs one."""
+    spec = system.name
     if spec == FIRST_STAGE:
         return spec
-    same_model = (
-        path
-        for path in sorted(shipped.glob("*.yaml"), key=lambda path: len(path.name))
-        if Document(path).data.get("model") == spec
-    )
-    if copied := next(filter(Path.is_file, [shipped / f"{spec}.yaml"]), None) or next(same_model, None):
-        if not (root / "scorers" / copied.name).exists():
-            files[Path("scorers", copied.name)] = copied.read_text("utf-8")
-        return copied.stem
-    if file := scorer_file(spec, here):
-        return file.stem if file.resolve().parent == root.resolve() / "scorers" else _from(root, file)
-    settings = {"version": 1, "kind": ""} | inline_settings(spec, here) | {"kind": system.settings.kind}
-    if "code" in settings:
-        module, _, attribute = spec.rpartition(":")
-        stem = Path(module).stem if module.endswith(".py") else module.rpartition(".")[2]
-        name = stem if attribute in ("score", "search") else f"{stem}-{attribute}"
-        settings |= _code_from(root, spec)
-    else:
-        name = Path(spec).resolve().name.lower().removesuffix(".gz").removesuffix(".run")
-        settings |= {
-            key: _from(root, spec) for key in ("model", "path") if key in settings and Path(spec).exists()
-        }
-    while (target := Path("scorers", f"{slug(name)}.yaml")) in files:
+    shipped = _shipped_scorer(spec)
+    if shipped:
+        if not (root / "scorers" / shipped.name).exists():
+            files[Path("scorers", shipped.name)] = shipped.read_text("utf-8")
+        return shipped.stem
+    file = scorer_file(spec, Path.cwd())
+    if file:
+        in_suite = file.resolve().parent == root.resolve() / "scorers"
+        return file.stem if in_suite else _path_from(root, file)
+
+    name, settings = _new_scorer(system, root)
+    while Path("scorers", f"{slug(name)}.yaml") in files:
         name += "-2"
+    target = Path("scorers", f"{slug(name)}.yaml")
     files[target] = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     return target.stem
 
 
+def _shipped_scorer(spec: str) -> Path | None:
+    """Return the starter suite's scorer file of this name, or else its shortest-named one for this model."""
+    folder = starter_suite() / "scorers"
+    named = folder / f"{spec}.yaml"
+    if named.is_file():
+        return named
+    for path in sorted(folder.glob("*.yaml"), key=lambda path: len(path.name)):
+        if Document(path).data.get("model") == spec:
+            return path
+    return None
+
+
+def _new_scorer(system: System, root: Path) -> tuple[str, dict[str, Any]]:
+    """Return a name and the settings for a system that has no file yet."""
+    spec = system.name
+    # The empty kind holds its place, second in the file.
+    settings: dict[str, Any] = {"version": 1, "kind": ""}
+    settings |= inline_settings(spec, Path.cwd())
+    settings["kind"] = system.settings.kind
+    if "code" in settings:
+        module, _, attribute = spec.rpartition(":")
+        stem = Path(module).stem if module.endswith(".py") else module.rpartition(".")[2]
+        name = stem if attribute in ("score", "search") else f"{stem}-{attribute}"
+        return name, settings | _code_from(root, spec)
+    name = Path(spec).resolve().name.lower().removesuffix(".gz").removesuffix(".run")
+    for key in ("model", "path"):
+        if key in settings and Path(spec).exists():
+            settings[key] = _path_from(root, spec)
+    return name, settings
+
+
 def _stage_from(root: Path, stage: StageSettings) -> dict[str, Any]:
-    settings = stage.model_dump(exclude_defaults=True) | (
-        {} if stage.kind == "none" else {"top_k": stage.top_k}
-    )
+    """Return a first stage's settings, with their paths spelled from the suite's folder."""
+    settings = stage.model_dump(exclude_defaults=True)
+    if stage.kind != "none":
+        settings["top_k"] = stage.top_k
     if stage.path:
-        paths = [_from(root, each) for each in stage.path]
+        paths = [_path_from(root, path) for path in stage.path]
         settings["path"] = paths if len(paths) > 1 else paths[0]
     if stage.model and Path(stage.model).exists():
-        settings["model"] = _from(root, stage.model)
-    return settings | (_code_from(root, stage.code) if stage.code else {})
+        settings["model"] = _path_from(root, stage.model)
+    if stage.code:
+        settings |= _code_from(root, stage.code)
+    return settings
 
 
 def _code_from(root: Path, reference: str) -> dict[str, str]:
+    """Return the settings that find the user's `module:attribute` from the suite's folder."""
     module, _, attribute = reference.rpartition(":")
-    name, file = attribute.partition(".")[0], UserCode(reference, Home((Path.cwd(),))).file
+    name = attribute.partition(".")[0]
+    file = UserCode(reference, Home((Path.cwd(),))).file
     # Importing it could load a model, so this only looks for the name.
     if file and not re.search(rf"\b{re.escape(name)}\b|import \*", file.read_text("utf-8", "replace")):
         raise RankgateError(
             f"it has no '{name}'", "Check the name after the colon.", path=os.path.relpath(file)
         )
-    elsewhere = {} if root.resolve() == Path.cwd().resolve() else {"import_path": _from(root, ".")}
-    return {"code": f"{_from(root, module) if module.endswith('.py') else module}:{attribute}", **elsewhere}
+    if module.endswith(".py"):
+        module = _path_from(root, module)
+    settings = {"code": f"{module}:{attribute}"}
+    if root.resolve() != Path.cwd().resolve():
+        settings["import_path"] = _path_from(root, ".")
+    return settings
 
 
 def _reference_from(root: Path, value: str) -> str:
-    """A path, or `file.py:attr`."""
-    file, colon, attribute = value.partition(".py:")
+    """Return a path, or a `file.py:attr`, spelled from the suite's folder."""
+    stem, colon, attribute = value.partition(".py:")
     if colon:
-        return f"{_from(root, f'{file}.py')}:{attribute}"
-    return _from(root, value) if Path(value).exists() else value
+        file = _path_from(root, f"{stem}.py")
+        return f"{file}:{attribute}"
+    return _path_from(root, value) if Path(value).exists() else value
 
 
-def _from(root: Path, path: str | Path) -> str:
-    """A path as the suite spells it: relative, so that it works in every checkout."""
-    target, start = Path(path).expanduser().resolve(), root.resolve()
-    if (
-        Path(path).is_absolute()
-        and not target.is_relative_to(Path.cwd())
-        and not target.is_relative_to(start)
-    ):
+def _path_from(root: Path, path: str | Path) -> str:
+    """Return a path as the suite spells it: relative, so that it works in every checkout."""
+    target = Path(path).expanduser().resolve()
+    start = root.resolve()
+    in_project = target.is_relative_to(Path.cwd()) or target.is_relative_to(start)
+    if Path(path).is_absolute() and not in_project:
         return target.as_posix()
     return Path(os.path.relpath(target, start)).as_posix()
 
 
-def _tracked(paths: Sequence[Path], root: Path) -> bool:
+def _all_tracked(paths: Sequence[Path], root: Path) -> bool:
     """Whether whoever can read the repository can already read all of the data."""
-    if not (top := repository_of(root)):
+    top = repository_of(root)
+    if not top:
         return False
     tracked = {top / name for name in git(top, "ls-files", "-z").split("\0")}
     return all(path.resolve() in tracked for path in paths)

@@ -11,14 +11,20 @@ from rankgate.suite.suite import Suite
 
 
 def lint_suite(suite: Suite) -> Iterator[tuple[str, list[Problem]]]:
+    """Yield the name and the problems of each gated dataset, under each of its first stages."""
     scorers = suite.settings.scorers
-    cut = min(filter(None, (suite.runs.system(name).settings.max_chars for name in scorers)), default=None)
+    cuts = [suite.runs.system(name).settings.max_chars for name in scorers]
+    shortest_cut = min((cut for cut in cuts if cut), default=None)
     margin = min((profile.margin for profile in suite.settings.profiles.values()), default=DEFAULT_MARGIN)
-    shared = list(shared_queries({source.dataset: suite.lists.of(source) for source in suite.plan.sources}))
-    for source in filter(suite.is_gated, suite.plan.sources):
-        stored = {name: side for name in scorers for side in suite.store.known(Subject(name, source).key())}
-        runs = {
-            name: {query: line.ranking for query, line in side.lines.items()} for name, side in stored.items()
-        }
-        repeated = [problem for name, problem in shared if name == source.dataset]
-        yield str(source), [*lint(suite.lists.of(source), cut, margin, runs), *repeated]
+    datasets = {source.dataset: suite.lists.of(source) for source in suite.plan.sources}
+    shared = list(shared_queries(datasets))
+    for source in suite.plan.sources:
+        if not suite.is_gated(source):
+            continue
+        runs = {}
+        for name in scorers:
+            for baseline in suite.store.known(Subject(name, source).key()):
+                runs[name] = {query: line.ranking for query, line in baseline.lines.items()}
+        problems = list(lint(suite.lists.of(source), shortest_cut, margin, runs))
+        problems += [problem for dataset, problem in shared if dataset == source.dataset]
+        yield str(source), problems
