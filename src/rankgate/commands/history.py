@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -19,6 +19,21 @@ from rankgate.store.history import History
 
 # A file's blob before (in the first parent, for a merge) and after, and its name.
 _CHANGED = re.compile(r":+(?:\d{6} )+(\w+) (?:\w+ )*?(\w+) [A-Z]+\0([^\0]+)\0")
+
+# Each entry of the log starts with \x01, and NULs separate its heading and its files.
+_LOG_OPTIONS = (
+    "--topo-order",
+    "--reverse",
+    "--full-history",
+    "-c",
+    "--raw",
+    "--no-abbrev",
+    "--no-renames",
+    "-z",
+    "--root",
+    "--no-show-signature",
+    "--format=%x01%H %as %s",
+)
 
 
 class Step(NamedTuple):
@@ -44,7 +59,7 @@ class _Version(NamedTuple):
 
 
 def commits(history: History) -> list[Commit]:
-    """Oldest first, and never before a parent, whatever the clocks said."""
+    """Return the commits oldest first, and never before a parent, whatever the clocks said."""
     with suppress(RankgateError):
         if history.top:
             return list(_commits(history.top, f"{history.folder / 'baselines'}/"))
@@ -52,43 +67,50 @@ def commits(history: History) -> list[Commit]:
 
 
 def _commits(top: Path, folder: str) -> Iterator[Commit]:
-    @cache
-    def version(key: Key, blob: str) -> _Version:
-        if not blob.strip("0"):
-            return _Version(None, [])
-        with suppress(RankgateError):  # As in a commit that holds a merge conflict.
-            header, lines = format_of(key).read(top, git.git(top, "cat-file", "blob", blob))
-            figures = [line.figures if key.part == "probes" else line.metrics for line in lines]
-            names = dict.fromkeys(name for each in figures for name in each if key.part != "drift")
-            means = {name: fmean(each[name] for each in figures if name in each) for name in names}
-            return _Version(means, [each.reason for each in header.reasons or ()])
-        return _Version({}, [])
-
-    options = [
-        "--topo-order",
-        "--reverse",
-        "--full-history",
-        "-c",
-        "--raw",
-        "--no-abbrev",
-        "--no-renames",
-        "-z",
-    ]
-    layout = ["--root", "--no-show-signature", "--format=%x01%H %as %s"]
-    for entry in git.git(top, "log", *options, *layout, "--", folder, GIT_LITERAL_PATHSPECS="1").split("\1")[
-        1:
-    ]:
-        about, _, files = entry.partition("\0")
-        name, date, subject = [*about.strip("\n").split(" ", 2), ""][:3]
-        commit = Commit(name[:7], date, subject)
-        for old, new, path in _CHANGED.findall(files):
-            if key := Key.parse(f"baselines/{path.removeprefix(folder)}"):
-                before, now = version(key, old), version(key, new)
-                commit.steps.append(Step(key, before.means, now.means))
-                commit.reasons.extend(now.reasons[len(before.reasons) :])
-            elif path.startswith(f"{folder}reasons/") and new.strip("0"):
+    version = cache(partial(_read_version, top))
+    log = git.git(top, "log", *_LOG_OPTIONS, "--", folder, GIT_LITERAL_PATHSPECS="1")
+    for entry in log.split("\1")[1:]:
+        heading, _, files = entry.partition("\0")
+        commit_id, _, rest = heading.strip("\n").partition(" ")
+        date, _, subject = rest.partition(" ")
+        steps = []
+        reasons = []
+        for old_blob, new_blob, path in _CHANGED.findall(files):
+            key = Key.parse(f"baselines/{path.removeprefix(folder)}")
+            if key:
+                before = version(key, old_blob)
+                now = version(key, new_blob)
+                steps.append(Step(key, before.means, now.means))
+                reasons += now.reasons[len(before.reasons) :]
+            elif path.startswith(f"{folder}reasons/") and _exists(new_blob):
                 with suppress(RankgateError):
-                    commit.reasons.append(REASONS.read(top, git.git(top, "cat-file", "blob", new))[0].reason)
-        if commit.steps or commit.reasons:
-            commit.reasons[:] = dict.fromkeys(commit.reasons)
-            yield commit
+                    header = REASONS.read(top, git.git(top, "cat-file", "blob", new_blob))[0]
+                    reasons.append(header.reason)
+        if steps or reasons:
+            yield Commit(commit_id[:7], date, subject, steps, list(dict.fromkeys(reasons)))
+
+
+def _exists(blob: str) -> bool:
+    """Git gives a file that is not there an id of all zeros."""
+    return bool(blob.strip("0"))
+
+
+def _read_version(top: Path, key: Key, blob: str) -> _Version:
+    """Return the means and reasons of one committed version of a baseline."""
+    if not _exists(blob):
+        return _Version(None, [])
+    with suppress(RankgateError):  # As in a commit that holds a merge conflict.
+        header, lines = format_of(key).read(top, git.git(top, "cat-file", "blob", blob))
+        figures = [line.figures if key.part == "probes" else line.metrics for line in lines]
+        means = {} if key.part == "drift" else _means(figures)
+        return _Version(means, [accepted.reason for accepted in header.reasons or ()])
+    return _Version({}, [])
+
+
+def _means(rows: list[dict[str, float]]) -> dict[str, float]:
+    """Return each figure's mean over the rows that have it."""
+    columns: dict[str, list[float]] = {}
+    for row in rows:
+        for name, value in row.items():
+            columns.setdefault(name, []).append(value)
+    return {name: fmean(values) for name, values in columns.items()}

@@ -60,15 +60,16 @@ class Shown:
     @cached_property
     def signals(self) -> dict[str, dict[str, Any]]:
         """By query, what a judge said of the whole list. Its `pick` is a passage's id, or None for none of them."""
-        found: dict[str, dict[str, Any]] = {}
-        for (name, each), result in zip(
-            self.output.candidates.lists.items(), self.output.results, strict=False
-        ):
-            if result.signals:
-                found[name] = dict(result.signals)
-                if (pick := result.signals.get("pick")) is not None:
-                    found[name]["pick"] = each.ids[int(pick)] if pick >= 0 else None
-        return found
+        by_query: dict[str, dict[str, Any]] = {}
+        lists = self.output.candidates.lists
+        for query, result in zip(lists, self.output.results, strict=False):
+            if not result.signals:
+                continue
+            by_query[query] = dict(result.signals)
+            pick = result.signals.get("pick")
+            if pick is not None:
+                by_query[query]["pick"] = lists[query].ids[int(pick)] if pick >= 0 else None
+        return by_query
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,11 @@ class DatasetEvidence:
 
     @property
     def runs(self) -> list[Shown]:
-        every = [self.floor, *(each for row in self.rows for each in (row.baseline, row.now))]
-        return list(filter(None, every))
+        """Every ranking that there is to show: the floor, then each scorer's baseline and its result now."""
+        runs = [self.floor]
+        for row in self.rows:
+            runs += [row.baseline, row.now]
+        return [run for run in runs if run]
 
 
 @dataclass(frozen=True)
@@ -136,60 +140,86 @@ class ReportData:
     show_text: bool
     problems: list[str]
     models: dict[str, list[str]]
-    """Those that each scorer is made of. None wins on labels that they made."""
+    """The models that each scorer is made of. None wins on labels that they made."""
+
+    def default_among(self, scorers: Sequence[str]) -> str:
+        """Return the profile's default if it is one of these, or else the first that is not the first stage."""
+        default = self.defaults.get(self.profile or "")
+        if default and default in scorers:
+            return default
+        for scorer in scorers:
+            if scorer != FIRST_STAGE:
+                return scorer
+        return FIRST_STAGE
 
     def side_by_side(
         self, sources: Sequence[Source], metrics: Sequence[Metric], basis: Basis
     ) -> tuple[Contest, list[str]] | None:
-        """A contest on these datasets, and the scorers that were measured on all of them."""
-        chosen = [each for each in self.datasets if each.source in sources]
-        outputs = {
-            Subject(name, each.source): shown.output
-            for each in chosen
-            for name, shown in [(FIRST_STAGE, each.floor), *((row.scorer, row.now) for row in each.rows)]
-            if shown
-        }
-        names = dict.fromkeys(subject.scorer for subject in outputs)
-        whole = [name for name in names if all(Subject(name, each.source) in outputs for each in chosen)]
+        """Return a contest on these datasets, and the scorers that were measured on all of them."""
+        lists = {}
+        outputs = {}
+        for dataset in self.datasets:
+            if dataset.source not in sources:
+                continue
+            lists[dataset.source] = dataset.candidates
+            if dataset.floor:
+                outputs[Subject(FIRST_STAGE, dataset.source)] = dataset.floor.output
+            for row in dataset.rows:
+                if row.now:
+                    outputs[Subject(row.scorer, dataset.source)] = row.now.output
+
+        on_all = []
+        for scorer in dict.fromkeys(subject.scorer for subject in outputs):
+            if all(Subject(scorer, source) in outputs for source in lists):
+                on_all.append(scorer)
         try:
-            lists = {each.source: each.candidates for each in chosen}
             contest = Contest(
                 lists, outputs.__getitem__, metrics, basis, lambda name: self.models.get(name, [])
             )
-            return (contest, whole) if whole else None
         except RankgateError:  # No query is answerable.
             return None
+        return (contest, on_all) if on_all else None
 
 
 class Gatherer:
+    """Collects a suite's `ReportData`."""
+
     def __init__(self, suite: Suite, *, show_text: bool) -> None:
-        self.suite, self.show_text, self.metrics = suite, show_text, suite.plan.metrics
+        self.suite = suite
+        self.show_text = show_text
+        self.metrics = suite.plan.metrics
         self.latest = LastRun(suite.root)
         self.last = self.latest.load()
         self.record = self.last or RunRecord()
 
     def evidence(self) -> ReportData:
-        suite, datasets, problems = self.suite, [], []
-        for source in filter(suite.is_gated, suite.plan.sources):
+        suite = self.suite
+        datasets = []
+        problems = []
+        for source in suite.plan.sources:
+            if not suite.is_gated(source):
+                continue
             try:
                 datasets.append(self._dataset(source))
             except RankgateError as error:
-                problems.append(
-                    f"{source} is missing from this report: {error.message(show_text=self.show_text)}"
-                )
+                message = error.message(show_text=self.show_text)
+                problems.append(f"{source} is missing from this report: {message}")
         if problems and not datasets and not self.last:
             raise RankgateError(problems[0])
-        accepted = {name: each.name for name, each in read_defaults(suite.store.disk).items()}
-        stated = {name: accepted.get(name, each.default) for name, each in suite.settings.profiles.items()}
-        found = ReportData(
+
+        defaults = self._defaults()
+        record = self.last
+        if record and not self.show_text:
+            record = record.without_text()
+        evidence = ReportData(
             title=suite.root.name,
             root=str(suite.root),
-            record=self.last and (self.last if self.show_text else self.last.without_text()),
+            record=record,
             metrics=self.metrics,
             datasets=datasets,
             entries=standings.entries(self.last) if self.last else list(self._stored_entries(datasets)),
             headline=suite.plan.scope(Scope()),
-            defaults={name: default for name, default in stated.items() if default},
+            defaults=defaults,
             profile=suite.plan.profile(None)[0] if suite.settings.profiles else None,
             comparisons=[],
             decisions=decisions_on(suite)[::-1],
@@ -198,7 +228,17 @@ class Gatherer:
             problems=problems,
             models=dict(self._models()),
         )
-        return replace(found, comparisons=list(self._comparisons(found)))
+        return replace(evidence, comparisons=self._comparisons(evidence))
+
+    def _defaults(self) -> dict[str, str]:
+        """Return each profile's accepted default or, with none, the one that suite.yaml names."""
+        accepted = read_defaults(self.suite.store.disk)
+        defaults = {}
+        for name, profile in self.suite.settings.profiles.items():
+            default = accepted[name].name if name in accepted else profile.default
+            if default:
+                defaults[name] = default
+        return defaults
 
     def _models(self) -> Iterator[tuple[str, list[str]]]:
         for name in self.suite.settings.scorers:
@@ -206,12 +246,16 @@ class Gatherer:
                 yield name, models_in(self.suite.runs.system(name).settings.identity())
 
     def _dataset(self, source: Source) -> DatasetEvidence:
-        settings, candidates = self.suite.settings, self.suite.lists.of(source)
-        dataset, floor, ceiling = settings.datasets[source.dataset], None, None
-        row = self._row if self.last else self._stored_row
-        rows = [row(Subject(name, source), candidates) for name in settings.scorers if name != FIRST_STAGE]
-        only_runs = rows and all(each.now and not each.now.output.has_floor for each in rows)
-        if has_first_stage(candidates) and not only_runs:
+        settings = self.suite.settings
+        candidates = self.suite.lists.of(source)
+        dataset = settings.datasets[source.dataset]
+        row_of = self._row_from_last_run if self.last else self._row_from_baseline
+        rows = [row_of(Subject(name, source), candidates) for name in settings.scorers if name != FIRST_STAGE]
+
+        floor = None
+        ceiling = None
+        none_has_floor = rows and all(row.now and not row.now.output.has_floor for row in rows)
+        if has_first_stage(candidates) and not none_has_floor:
             floor = self._shown(NO_RERANKER, Output(candidates.floor, candidates, 0.0, 0.0), has_scores=False)
             ceiling = floor_and_ceiling(candidates, self.metrics)[1].evaluation
         return DatasetEvidence(
@@ -224,11 +268,13 @@ class Gatherer:
             rows=rows,
         )
 
-    def _row(self, subject: Subject, candidates: Candidates) -> SubjectResults:
+    def _row_from_last_run(self, subject: Subject, candidates: Candidates) -> SubjectResults:
         """Return what the last run recorded of a subject."""
         record = self.record
-        findings = [gate.finding for gate in record.failures if gate.finding]
-        losses = [loss for finding in findings if finding.subject == str(subject) for loss in finding.losses]
+        failed: set[str] = set()
+        for gate in record.failures:
+            if gate.finding and gate.finding.subject == str(subject):
+                failed.update(loss.measure for loss in gate.finding.losses)
         probes = {}
         for result in record.of_kind(ProbeResult):
             if result.subject == str(subject):
@@ -236,7 +282,7 @@ class Gatherer:
         row = SubjectResults(
             scorer=subject.scorer,
             origin="not in this run",
-            failed={loss.measure for loss in losses},
+            failed=failed,
             times=standings.times(record, subject.scorer, str(subject.source)),
             probes=probes,
         )
@@ -266,27 +312,27 @@ class Gatherer:
             today = zip(now.evaluation.queries, now.evaluation.values[metric], strict=True)
             before.evaluation.values[metric] = np.array([stored.get(query, value) for query, value in today])
             if metric.key in saved.values:
-                changes[metric.key] = now.evaluation.mean(metric, stored) - before.evaluation.mean(
-                    metric, stored
-                )
+                mean_now = now.evaluation.mean(metric, stored)
+                mean_before = before.evaluation.mean(metric, stored)
+                changes[metric.key] = mean_now - mean_before
         changes[self.metrics[0].key] = saved.change
         return replace(row, baseline=before if saved.differs else None, changes=changes)
 
-    def _stored_row(self, subject: Subject, candidates: Candidates) -> SubjectResults:
-        store, probing = self.suite.store, self.suite.settings.probes.run
-        stored = next(iter(store.known(subject.key())), None)
-        if not stored or not stored.lines.keys() >= candidates.lists.keys():
+    def _row_from_baseline(self, subject: Subject, candidates: Candidates) -> SubjectResults:
+        """Return what a subject's baseline holds, if it has every query."""
+        store = self.suite.store
+        baselines = store.known(subject.key())
+        if not baselines or not baselines[0].lines.keys() >= candidates.lists.keys():
             return SubjectResults(subject.scorer, "no baseline")
-        lines: dict[str, Ranked] = {query: stored.lines[query] for query in candidates.lists}
-        if retrieves := not self.suite.runs.system(subject.scorer).takes_candidates:
-            candidates = replace(
-                candidates, lists={q: _own_list(candidates.lists[q], line) for q, line in lines.items()}
-            )
+        lines: dict[str, Ranked] = {query: baselines[0].lines[query] for query in candidates.lists}
+
+        reranks = self.suite.runs.system(subject.scorer).takes_candidates
+        if not reranks:
+            lists = {query: _pipeline_list(candidates.lists[query], line) for query, line in lines.items()}
+            candidates = replace(candidates, lists=lists)
         run = {query: line.ranking for query, line in lines.items()}
-        now = self._shown(
-            subject.scorer, Output(run, candidates, has_floor=not retrieves), has_scores=not retrieves
-        )
-        probes = store.known(subject.key("probes")) if probing else []
+        now = self._shown(subject.scorer, Output(run, candidates, has_floor=reranks), has_scores=reranks)
+        probes = store.known(subject.key("probes")) if self.suite.settings.probes.run else []
         interval = Difference([now.evaluation.values[self.metrics[0]]]).interval
         return SubjectResults(
             subject.scorer, "baseline", now, interval=interval, probes=probes[0].lines if probes else {}
@@ -297,7 +343,9 @@ class Gatherer:
             for row in [SubjectResults(FIRST_STAGE, "", dataset.floor), *dataset.rows]:
                 subject = Subject(row.scorer, dataset.source)
                 if row.now and standings.is_entered(self.suite.plan, subject):
-                    figures = {name: x for each in row.probes.values() for name, x in each.figures.items()}
+                    figures: dict[str, float] = {}
+                    for reading in row.probes.values():
+                        figures.update(reading.figures)
                     entry = standings.entry(self.suite, subject, row.now.output)
                     yield entry.model_copy(update={"auroc": figures.get("auroc")})
 
@@ -307,39 +355,51 @@ class Gatherer:
     def _responses(self, key: str, query: str) -> list[str]:
         suite = self.suite
         db = suite.once("responses", lambda: suite.cleanup.enter_context(suite.cache.database("responses")))
-        return list(dict.fromkeys(each.body for each in Responses(db, key, reuse=False).about(query)))
+        responses = Responses(db, key, reuse=False).about(query)
+        return list(dict.fromkeys(response.body for response in responses))
 
-    def _comparisons(self, evidence: ReportData) -> Iterator[Inference]:
-        """On quality alone and the profile's terms: each reranker against none, and the others against the default."""
+    def _comparisons(self, evidence: ReportData) -> list[Inference]:
+        """Return verdicts on quality alone: each reranker against none, and the others against the default."""
         profile = self.suite.settings.profiles.get(evidence.profile or "")
         scope = profile or Scope(metric=self.metrics[0])
-        margin, goal = (profile.margin, profile.goal) if profile else (DEFAULT_MARGIN, Goal.BETTER)
-        if not (found := evidence.side_by_side(self.suite.plan.scope(scope), [scope.metric], scope.basis)):
-            return
-        contest, names = found
-        default = evidence.defaults.get(evidence.profile or "")
-        if default not in names:
-            default = next((name for name in names if name != FIRST_STAGE), FIRST_STAGE)
+        margin = profile.margin if profile else DEFAULT_MARGIN
+        goal = profile.goal if profile else Goal.BETTER
+        sides = evidence.side_by_side(self.suite.plan.scope(scope), [scope.metric], scope.basis)
+        if not sides:
+            return []
+        contest, names = sides
+        default = evidence.default_among(names)
+
         verdicts = []
         if FIRST_STAGE in names and default != FIRST_STAGE:
             rerankers = [name for name in names if name != FIRST_STAGE and contest.starts_from_floor(name)]
             verdicts += contest.verdicts(rerankers, FIRST_STAGE, margin, Goal.BETTER)
         others = [name for name in names if name not in (default, FIRST_STAGE)]
-        for each in [*verdicts, *contest.verdicts(others, default, margin, goal)]:
-            sides = {"incumbent": each.incumbent, "best_bet": each.best_bet}
-            yield each.model_copy(
-                update={key: NO_RERANKER for key, name in sides.items() if name == FIRST_STAGE}
-            )
+        verdicts += contest.verdicts(others, default, margin, goal)
+        return [_with_first_stage_renamed(verdict) for verdict in verdicts]
 
 
-def _own_list(each: CandidateList, line: Ranked) -> CandidateList:
-    """A pipeline's passages as its baseline has them, with the labels that they met."""
+def _with_first_stage_renamed(verdict: Inference) -> Inference:
+    renamed = {}
+    if verdict.incumbent == FIRST_STAGE:
+        renamed["incumbent"] = NO_RERANKER
+    if verdict.best_bet == FIRST_STAGE:
+        renamed["best_bet"] = NO_RERANKER
+    return verdict.model_copy(update=renamed)
+
+
+def _pipeline_list(candidate_list: CandidateList, line: Ranked) -> CandidateList:
+    """Return a pipeline's passages as its baseline has them, with the labels that they met."""
     ids = line.ranking.ids
-    targets = [
-        Label(key, grade, [ids[rank - 1] for rank in line.met[key]] if key in line.met else [key])
-        for key, grade in (line.labels or {}).items()
-    ]
-    grades = {
-        doc: label.grade for label in sorted(targets, key=lambda one: one.grade) for doc in label.passages
-    }
-    return CandidateList(replace(each.query, labels=Labels(grades, targets, line.match_all)), list(ids))
+    targets = []
+    for key, grade in (line.labels or {}).items():
+        passages = [ids[rank - 1] for rank in line.met[key]] if key in line.met else [key]
+        targets.append(Label(key, grade, passages))
+
+    # A passage that meets several labels ends with the highest of their grades.
+    grades = {}
+    for label in sorted(targets, key=lambda target: target.grade):
+        for doc in label.passages:
+            grades[doc] = label.grade
+    query = replace(candidate_list.query, labels=Labels(grades, targets, line.match_all))
+    return CandidateList(query, list(ids))
