@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from statistics import fmean
 
 from rankgate.data.candidates import Candidates
+from rankgate.data.labels import Labels
 from rankgate.data.strings import fold
 from rankgate.errors import RankgateError
 from rankgate.files import digest_texts
@@ -39,13 +40,21 @@ class Contest:
     ) -> None:
         """The first of `metrics` decides. `models` names those that a system is made of."""
         self.models = models
-        self.metric, self.metrics, self.basis = metrics[0], list(dict.fromkeys(metrics)), basis
-        self._output, self._once = output, Memo()
+        self.metric = metrics[0]
+        self.metrics = list(dict.fromkeys(metrics))
+        self.basis = basis
+        self._output = output
+        self._once = Memo()
         self.lists = lists
-        """Whole, whatever the basis."""
-        among = {source: each.only(queries_on(each, basis)) for source, each in lists.items()}
-        self.candidates = {source: each for source, each in among.items() if each.lists}
-        if not any(each.lists for each in lists.values()):
+        """All candidate lists, before filtering to answerable queries."""
+        self.candidates: dict[Source, Candidates] = {}
+        """The lists of the queries that count on this basis. A dataset with none is left out."""
+        for source, candidates in lists.items():
+            counted = candidates.only(queries_on(candidates, basis))
+            if counted.lists:
+                self.candidates[source] = counted
+
+        if not any(candidates.lists for candidates in lists.values()):
             cause = f"no query of {some(source.dataset for source in lists)} has a label to judge quality by"
             raise RankgateError(cause, "Label some: rankgate label --judge SPEC.")
         if not self.candidates:
@@ -62,25 +71,23 @@ class Contest:
         )
 
     def outputs(self, scorer: str) -> dict[Source, Output]:
-        """Each with its own passages and labels, for the queries that count."""
-        if scorer == FIRST_STAGE and not any(
-            has_first_stage(candidates) for candidates in self.lists.values()
-        ):
+        """Return its output on each dataset, with its own passages and labels, for the queries that count."""
+        if scorer == FIRST_STAGE and not any(has_first_stage(lists) for lists in self.lists.values()):
             cause = f"there is no first stage to compare with on {some(map(str, self.lists))}"
             raise RankgateError(cause, "Name a pipeline or a scorer instead of first-stage.")
-        whole = {source: self._output(Subject(scorer, source)) for source in self.candidates}
-        return {
-            source: each
-            if self.basis == "all"
-            else each.on(each.candidates.only(self.candidates[source].lists))
-            for source, each in whole.items()
-        }
+        outputs = {}
+        for source, counted in self.candidates.items():
+            output = self._output(Subject(scorer, source))
+            if self.basis != "all":
+                output = output.on(output.candidates.only(counted.lists))
+            outputs[source] = output
+        return outputs
 
     def scorecards(self, scorer: str) -> dict[Source, Scorecard]:
         return self._once(scorer, partial(self._measure, scorer))
 
     def mean(self, scorer: str, metric: Metric) -> float:
-        """Each dataset counts once."""
+        """Return the mean of the datasets' means."""
         return fmean(card.evaluation.mean(metric) for card in self.scorecards(scorer).values())
 
     def comparisons(self, challenger: str, incumbent: str) -> dict[Source, Comparison]:
@@ -88,8 +95,12 @@ class Contest:
         return {source: card.over(theirs[source]) for source, card in self.scorecards(challenger).items()}
 
     def difference(self, challenger: str, incumbent: str, metric: Metric | None = None) -> Difference:
-        sides = self._contestant(challenger), self._contestant(incumbent)
-        return contestants.difference(*sides, metric or self.metric, self._keys_in_order)
+        return contestants.difference(
+            self._contestant(challenger),
+            self._contestant(incumbent),
+            metric or self.metric,
+            self._keys_in_order,
+        )
 
     def verdicts(
         self, challengers: Sequence[str], incumbent: str, margin: float, goal: Goal
@@ -116,34 +127,47 @@ class Contest:
     @cached_property
     def _keys_in_order(self) -> list[list[str]]:
         """The keys of each dataset's queries, in the order that an evaluation has them."""
-        return [[keys[query] for query in sorted(keys)] for keys in self.keys.values()]
+        ordered = []
+        for keys in self.keys.values():
+            ordered.append([keys[query] for query in sorted(keys)])
+        return ordered
 
     def starts_from_floor(self, scorer: str) -> bool:
         """Whether it reorders the first stage's candidates on every dataset, so that it has a lift."""
         return self.has_floor and all(output.has_floor for output in self.outputs(scorer).values())
 
     def characters(self, scorer: str) -> float:
-        """The mean size of what it returns for a query. Each dataset counts once."""
-        return fmean(
-            sum(each.characters.values()) / len(each.candidates.lists)
-            for each in self.outputs(scorer).values()
-        )
+        """Return the mean size of what it returns for a query. Each dataset counts once."""
+        means = []
+        for output in self.outputs(scorer).values():
+            means.append(sum(output.characters.values()) / len(output.candidates.lists))
+        return fmean(means)
 
     def slices(self, scorer: str) -> dict[str, tuple[int, float]]:
-        """Each slice pooled across the datasets: how many queries it has, and their mean. A query counts once."""
+        """Return each slice's number of queries and their mean, pooled across the datasets. A query counts once."""
         pooled: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for source, card in self.scorecards(scorer).items():
             for label, members in self.candidates[source].slices.items():
                 for query in members:
                     pooled[label][self.keys[source][query]].append(card.evaluation.of(self.metric, query))
-        return {
-            label: (len(each), fmean(map(fmean, each.values()))) for label, each in sorted(pooled.items())
-        }
+        slices = {}
+        for label in sorted(pooled):
+            query_means = [fmean(values) for values in pooled[label].values()]
+            slices[label] = (len(query_means), fmean(query_means))
+        return slices
 
     @cached_property
     def judges(self) -> list[str]:
         """The models that made any of the labels."""
-        return judges_of(each for lists in self.candidates.values() for each in lists.labels.values())
+        return judges_of(self.labels)
+
+    @property
+    def labels(self) -> list[Labels]:
+        """The labels of every query that counts."""
+        labels: list[Labels] = []
+        for candidates in self.candidates.values():
+            labels += candidates.labels.values()
+        return labels
 
     @cached_property
     def has_floor(self) -> bool:
@@ -152,34 +176,35 @@ class Contest:
     @cached_property
     def keys(self) -> dict[Source, dict[str, str]]:
         """For each query's id, what it is known by in every dataset."""
-        return {
-            source: dict(zip(each.lists, query_keys(e.query.text for e in each.lists.values()), strict=True))
-            for source, each in self.candidates.items()
-        }
+        keys = {}
+        for source, candidates in self.candidates.items():
+            texts = [candidate_list.query.text for candidate_list in candidates.lists.values()]
+            keys[source] = dict(zip(candidates.lists, query_keys(texts), strict=True))
+        return keys
 
     def qualified(self, source: Source, name: str) -> str:
+        """Return the name, with its dataset in front if there are several."""
         return f"{source.dataset}: {name}" if len(self.candidates) > 1 else name
 
     def _measure(self, scorer: str) -> dict[Source, Scorecard]:
-        return {
-            source: Scorecard.of(
-                self.qualified(source, scorer), each.run, each.candidates.labels, self.metrics
-            )
-            for source, each in self.outputs(scorer).items()
-        }
+        scorecards = {}
+        for source, output in self.outputs(scorer).items():
+            name = self.qualified(source, scorer)
+            scorecards[source] = Scorecard.of(name, output.run, output.candidates.labels, self.metrics)
+        return scorecards
 
 
 def has_first_stage(lists: Candidates) -> bool:
-    return any(each.ids for each in lists.lists.values())
+    return any(candidate_list.ids for candidate_list in lists.lists.values())
 
 
 def queries_on(lists: Candidates, basis: Basis) -> list[str]:
-    """With no first stage, nothing says that a query cannot be answered."""
+    """Return the queries that count on a basis. With no first stage, nothing says that a query cannot be answered."""
     return lists.answerable if basis == "answerable" and has_first_stage(lists) else list(lists.lists)
 
 
 def query_keys(texts: Iterable[str]) -> list[str]:
-    """A hash of each text, whatever its case and spacing. Within one dataset, equal texts stay apart."""
+    """Return a hash of each text, whatever its case and spacing. Within one dataset, equal texts stay apart."""
     seen: Counter[str] = Counter()
     keys = []
     for typed in texts:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from rankgate.errors import RankgateError
 from rankgate.files import digest
 from rankgate.layout import Home
 from rankgate.processes.user_code import UserCode
-from rankgate.suite.suite import Suite
+from rankgate.store.history import History
+from rankgate.suite.suite import Options, Suite
 from rankgate.systems.cache.keys import file_hashes
 from rankgate.systems.replay import FIRST_STAGE
 from rankgate.systems.specs import build
@@ -29,22 +30,20 @@ def named(suite: Suite, spec: str) -> Named:
 
 
 def files_hash(suite: Suite, spec: str) -> str | None:
-    """A hash of the scorer's code or weights, where they are on this machine."""
+    """Return a hash of the scorer's code or weights, where they are on this machine."""
     scorer = suite.runs.system(spec).live
     dependencies = scorer.dependencies(fetch=False) if scorer else None
     return digest(file_hashes(dependencies, suite.cache)) if dependencies and dependencies.files else None
 
 
 def decisions_on(suite: Suite, profile: str | None = None) -> list[Decision]:
-    return [
-        each
-        for each in suite.once("decisions", lambda: read_decisions(suite.root))
-        if profile in (None, each.profile)
-    ]
+    """Return the decisions that were recorded for one profile, or for all."""
+    decisions = suite.once("decisions", lambda: read_decisions(suite.root))
+    return [decision for decision in decisions if profile in (None, decision.profile)]
 
 
 def configured(suite: Suite, name: str) -> Default:
-    """The default that suite.yaml, or the user's application, names now."""
+    """Return the default that suite.yaml, or the user's application, names now."""
     profile = suite.settings.profiles[name]
     value: Any = profile.default
     home = Home((suite.root,)).also(profile.import_path)
@@ -63,46 +62,62 @@ def configured(suite: Suite, name: str) -> Default:
 
 
 def accepted(suite: Suite, name: str) -> Default | None:
-    """The default that a flip starts from. Deleting or editing its record, or renaming the profile, keeps it."""
-    on_disk, decisions = read_defaults(suite.store.disk), decisions_on(suite, name)
-    committed = _committed(suite, needed=not on_disk)
-    known, before = on_disk.get(name), committed.get(name)
-    if known and before:
-        reached: list[Named] = [before]
-        for start in reached:
-            steps = (
-                each.challenger for each in decisions if each.permits_flip and each.incumbent.is_same(start)
-            )
-            reached += [step for step in steps if not any(step.is_same(default) for default in reached)]
-        return known if any(known.is_same(default) for default in reached) else before
-    if known or before:
-        return known or before
+    """Return the default that a flip starts from.
+
+    Deleting or editing its record, or renaming the profile, does not change it.
+    """
+    all_on_disk = read_defaults(suite.store.disk)
+    decisions = decisions_on(suite, name)
+    all_committed = _committed(suite.store.history, suite.options, needed=not all_on_disk)
+    on_disk = all_on_disk.get(name)
+    committed = all_committed.get(name)
+    if on_disk and committed:
+        allowed = _reachable(committed, decisions)
+        return on_disk if _is_among(on_disk, allowed) else committed
+    if on_disk or committed:
+        return on_disk or committed
     if decisions:
         return Default(profile=name, **decisions[-1].incumbent.model_dump(include=set(Named.model_fields)))
-    dropped = [each for each in (committed | on_disk).values() if each.profile not in suite.settings.profiles]
-    for default in dropped:
+
+    # The profile may have been renamed, so look at the records of profiles that no longer exist.
+    records = (all_committed | all_on_disk).values()
+    orphans = [default for default in records if default.profile not in suite.settings.profiles]
+    for default in orphans:
         if configured(suite, name).is_same(default):
             return default
-    return dropped[0] if dropped else None
+    return orphans[0] if orphans else None
 
 
-def _committed(suite: Suite, *, needed: bool) -> dict[str, Default]:
-    """Unless they are `needed`, it does not matter that git cannot tell."""
-    history = suite.store.history
+def _reachable(start: Named, decisions: Sequence[Decision]) -> list[Named]:
+    """Return `start`, and every default that a chain of permitted flips leads to from it."""
+    reached = [start]
+    for default in reached:  # The list grows while it is walked.
+        flips = [flip for flip in decisions if flip.permits_flip and flip.incumbent.is_same(default)]
+        reached += [flip.challenger for flip in flips if not _is_among(flip.challenger, reached)]
+    return reached
+
+
+def _is_among(system: Named, others: Sequence[Named]) -> bool:
+    return any(system.is_same(other) for other in others)
+
+
+def _committed(history: History, options: Options, *, needed: bool) -> dict[str, Default]:
+    """Return the defaults that git has. Unless they are `needed`, it does not matter that git cannot tell."""
     try:
-        if (found := read_defaults(history.at(suite.options.base or "HEAD"))) or not needed:
-            return found
-        return next(
-            (read_defaults(each) for each, names in history.before_deletions() if DEFAULTS_FILE in names), {}
-        )
+        defaults = read_defaults(history.at(options.base or "HEAD"))
+        if defaults or not needed:
+            return defaults
+        for snapshot, deleted in history.before_deletions():
+            if DEFAULTS_FILE in deleted:
+                return read_defaults(snapshot)
     except RankgateError:
-        if needed and suite.options.update and not suite.options.reason:
+        if needed and options.update and not options.reason:
             raise
-        return {}
+    return {}
 
 
 def incumbent(suite: Suite, name: str) -> str:
-    """A name under which the accepted default can be run, even if its file has been edited since."""
+    """Return a name under which the accepted default can be run, even if its file has been edited since."""
     now = configured(suite, name)
     default = accepted(suite, name) or now
     for spec in (now.name, default.name, *suite.settings.scorers):

@@ -18,7 +18,7 @@ class Weighed(NamedTuple):
 
 
 def shifts(before: Output, now: Output, metric: Metric = NDCG_10) -> dict[str, Shift]:
-    """A query that neither saved run has says nothing of them."""
+    """Return how far each query's ranking moved. A query that neither saved run has is left out."""
     found = {}
     for name in before.candidates.lists:
         if name in before.run or name in now.run:
@@ -28,17 +28,21 @@ def shifts(before: Output, now: Output, metric: Metric = NDCG_10) -> dict[str, S
 
 
 def texts_of(output: Output, query: str, depth: int | None = None) -> dict[str, str]:
-    """By id, best first. A passage that a saved run names, but the lists lack, goes by its id."""
+    """Return the ranked passages' texts by id, best first.
+
+    A passage that a saved run names, but the lists lack, has its id for a text.
+    """
     ids = output.run[query].ids[:depth] if query in output.run else ()
     return {doc: output.candidates.passages.get(doc, doc) for doc in ids}
 
 
 def weighed(before: Output, now: Output, query: str) -> list[Weighed]:
-    """The passages of both top 10s. Those with one text are one pair, as they get one grade."""
+    """Return the passages of both top 10s. Those with one text are one pair, as they get one grade."""
     pairs: dict[Hashable, Weighed] = {}
     for sign, output in ((-1, before), (1, now)):
         for rank, pair in enumerate(top_pairs(output, query), 1):
-            known = pairs.get(key := pair.id if pair.text else pair.doc, Weighed(pair, 0.0))
+            key = pair.id if pair.text else pair.doc
+            known = pairs.get(key, Weighed(pair, 0.0))
             pairs[key] = known._replace(weight=known.weight + sign * discount(rank))
     return list(pairs.values())
 

@@ -54,27 +54,29 @@ def note(suite: Suite, subject: Subject) -> None:
 
 
 def is_entered(plan: Plan, subject: Subject) -> bool:
-    """A dataset enters under its first first stage. `rankgate matrix` has the others."""
-    return subject.source == next(each for each in plan.sources if each.dataset == subject.source.dataset)
+    """Whether it is on the leaderboard, where a dataset is under its first first stage. `matrix` has the others."""
+    same_dataset = [source for source in plan.sources if source.dataset == subject.source.dataset]
+    return subject.source == same_dataset[0]
 
 
 def entry(suite: Suite, subject: Subject, output: Output) -> LeaderboardEntry:
-    among = {basis: queries_on(suite.lists.of(subject.source), basis) for basis in BASES}
-    evaluation = evaluate(output.run, output.candidates.labels, [*{suite.plan.metrics[0]: 0, TOP_1: 0}])
-    used = [result.usage or {} for result in output.results if result.scores or result.passages]
+    queries = {basis: queries_on(suite.lists.of(subject.source), basis) for basis in BASES}
+    metrics = list(dict.fromkeys([suite.plan.metrics[0], TOP_1]))
+    evaluation = evaluate(output.run, output.candidates.labels, metrics)
+    usages = [result.usage or {} for result in output.results if result.scores or result.passages]
+    tokens = {}
+    for kind in TOKENS:
+        if usages and all(kind in usage for usage in usages):
+            tokens[kind] = sum(usage[kind] for usage in usages)
     return LeaderboardEntry(
         scorer=subject.scorer,
         dataset=subject.source.dataset,
         group=suite.settings.datasets[subject.source.dataset].group,
         reranks=subject.scorer != FIRST_STAGE,
-        queries={basis: len(names) for basis, names in among.items()},
-        means={basis: evaluation.means(names) for basis, names in among.items()},
+        queries={basis: len(names) for basis, names in queries.items()},
+        means={basis: evaluation.means(names) for basis, names in queries.items()},
         cost_per_1000=output.cost_per_1000,
-        tokens={
-            name: sum(each[name] for each in used)
-            for name in TOKENS
-            if used and all(name in each for each in used)
-        },
+        tokens=tokens,
     )
 
 
