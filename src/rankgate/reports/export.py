@@ -8,11 +8,13 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from rankgate.commands.history import Commit
 from rankgate.commands.leaderboard import Study, study
 from rankgate.commands.report_data import DatasetEvidence, ReportData, Shown, SubjectResults
 from rankgate.data.candidates import Candidates
+from rankgate.decisions.decision import Decision
 from rankgate.reports.terminal.summary import headline
-from rankgate.stats.leaderboard import BASES
+from rankgate.stats.leaderboard import BASES, Leaderboard, Standing
 from rankgate.suite.plan import Subject
 from rankgate.words import slug, without_spaces
 
@@ -21,56 +23,66 @@ WITH_TEXT = ("passages.csv", "responses.jsonl")
 
 
 def export(evidence: ReportData) -> dict[str, str]:
-    """Each file's text, by its name."""
-    record, studies = evidence.record, [study(evidence, basis) for basis in BASES]
-    summary = {
+    """Return each file's text, by its name."""
+    studies = [study(evidence, basis) for basis in BASES]
+    queries = list(_queries(evidence))
+    files = {
+        "evidence.json": json.dumps(_summary(evidence, studies, queries), indent=1, ensure_ascii=False)
+        + "\n",
+        "queries.csv": _csv(queries),
+        "rankings.csv": _csv(list(_rankings(evidence))),
+        "leaderboard.csv": _csv(list(_standings(studies))),
+    }
+    if evidence.show_text:
+        files["passages.csv"] = _csv(list(_passages(evidence)))
+        files["responses.jsonl"] = "".join(json.dumps(response) + "\n" for response in _responses(evidence))
+    for dataset in evidence.datasets:
+        files[f"{dataset.name}/qrels.txt"] = _qrels(dataset.candidates)
+        for run in _pipelines(dataset):
+            files[f"{dataset.name}/{slug(run.label)}.qrels.txt"] = _qrels(run.output.candidates)
+        for run in dataset.runs:
+            files[f"{dataset.name}/{slug(run.label)}.run"] = _trec_run(run)
+    return files
+
+
+def _summary(evidence: ReportData, studies: Sequence[Study], queries: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the content of evidence.json."""
+    record = evidence.record
+    return {
         "format": "rankgate export",
         "version": 1,
         "gates": {
             "headline": headline(record) if record else None,
-            "passed": record and not (record.failures or record.interrupted),
+            "passed": not (record.failures or record.interrupted) if record else None,
             "failed": [gate.name for gate in record.failures] if record else [],
         },
         "has_text": evidence.show_text,
         "datasets": [_dataset(evidence, dataset) for dataset in evidence.datasets],
-        "leaderboard": {each.basis: each.model_dump(mode="json") for each in studies},
+        "leaderboard": {found.basis: found.model_dump(mode="json") for found in studies},
         "defaults": evidence.defaults,
-        "history": [
-            {"commit": each.id, "date": each.date, "subject": each.subject, "reasons": each.reasons}
-            | {"changes": [{"baseline": str(s.key), "before": s.before, "now": s.now} for s in each.steps]}
-            for each in evidence.history
-        ],
-        "comparisons": [each.model_dump(mode="json") for each in evidence.comparisons],
-        "decisions": [
-            {"incumbent": d.incumbent.name, "challenger": d.challenger.name}
-            | d.model_dump(
-                mode="json", include={"time", "profile", "verdict", "overruled", "quality", "guardrails"}
-            )
-            for d in evidence.decisions
-        ],
-        "queries": list(_queries(evidence)),
+        "history": [_commit(commit) for commit in evidence.history],
+        "comparisons": [comparison.model_dump(mode="json") for comparison in evidence.comparisons],
+        "decisions": [_decision(decision) for decision in evidence.decisions],
+        "queries": queries,
     }
-    files = {
-        "evidence.json": json.dumps(summary, indent=1, ensure_ascii=False) + "\n",
-        "queries.csv": _csv(list(_queries(evidence))),
-        "rankings.csv": _csv(list(_rankings(evidence))),
-        "leaderboard.csv": _csv([row for each in studies for row in _standings(each)]),
+
+
+def _commit(commit: Commit) -> dict[str, Any]:
+    return {
+        "commit": commit.id,
+        "date": commit.date,
+        "subject": commit.subject,
+        "reasons": commit.reasons,
+        "changes": [
+            {"baseline": str(step.key), "before": step.before, "now": step.now} for step in commit.steps
+        ],
     }
-    if evidence.show_text:
-        files["passages.csv"] = _csv(list(_passages(evidence)))
-        files["responses.jsonl"] = "".join(json.dumps(each) + "\n" for each in _responses(evidence))
-    for dataset in evidence.datasets:
-        files[f"{dataset.name}/qrels.txt"] = _qrels(dataset.candidates)
-        for each in _pipelines(dataset):
-            files[f"{dataset.name}/{slug(each.label)}.qrels.txt"] = _qrels(each.output.candidates)
-        for each in dataset.runs:
-            files[f"{dataset.name}/{slug(each.label)}.run"] = _trec(
-                (query, "Q0", doc, rank, repr(score), slug(each.label))
-                for query, ranking in each.evaluation.run.items()
-                for rank, (doc, score) in enumerate(zip(ranking.ids, ranking.scores, strict=True), 1)
-                if doc
-            )
-    return files
+
+
+def _decision(decision: Decision) -> dict[str, Any]:
+    sides = {"incumbent": decision.incumbent.name, "challenger": decision.challenger.name}
+    fields = {"time", "profile", "verdict", "overruled", "quality", "guardrails"}
+    return sides | decision.model_dump(mode="json", include=fields)
 
 
 def _dataset(evidence: ReportData, dataset: DatasetEvidence) -> dict[str, Any]:
@@ -89,7 +101,13 @@ def _dataset(evidence: ReportData, dataset: DatasetEvidence) -> dict[str, Any]:
 
 
 def _scorer(evidence: ReportData, dataset: DatasetEvidence, row: SubjectResults) -> dict[str, Any]:
-    slices, key = dataset.candidates.slices, Subject(row.scorer, dataset.source).key()
+    slices = dataset.candidates.slices
+    key = Subject(row.scorer, dataset.source).key()
+    history = []
+    for commit in evidence.history:
+        for step in commit.steps:
+            if step.key == key and step.now:
+                history.append({"commit": commit.id, "metrics": step.now})
     return {
         "name": row.scorer,
         "origin": row.origin,
@@ -102,27 +120,27 @@ def _scorer(evidence: ReportData, dataset: DatasetEvidence, row: SubjectResults)
         "timed_on": row.times.timed_on,
         "cost_per_1000": row.cost_per_1000,
         "probes": {
-            name: each.model_dump(include={"size", "figures", "curves"}) for name, each in row.probes.items()
+            name: reading.model_dump(include={"size", "figures", "curves"})
+            for name, reading in row.probes.items()
         },
-        "history": [
-            {"commit": each.id, "metrics": step.now}
-            for each in evidence.history
-            for step in each.steps
-            if step.key == key and step.now
-        ],
+        "history": history,
     }
 
 
-def _standings(found: Study) -> Iterator[dict[str, Any]]:
-    for board in found.boards:
-        for row in board.rows:
-            means = {key: row.metrics and row.metrics[key] for key in board.metrics}
-            means |= {
-                f"{key} per query": row.per_query_metrics and row.per_query_metrics[key]
-                for key in board.metrics
-            }
-            rest = row.model_dump(exclude={"scorer", "reranks", "metrics", "per_query_metrics", "datasets"})
-            yield {"basis": board.basis, "group": board.group, "scorer": row.scorer} | means | rest
+def _standings(studies: Sequence[Study]) -> Iterator[dict[str, Any]]:
+    for found in studies:
+        for board in found.boards:
+            for row in board.rows:
+                yield _standing(board, row)
+
+
+def _standing(board: Leaderboard, row: Standing) -> dict[str, Any]:
+    cells: dict[str, Any] = {"basis": board.basis, "group": board.group, "scorer": row.scorer}
+    for key in board.metrics:
+        cells[key] = row.metrics and row.metrics[key]
+    for key in board.metrics:
+        cells[f"{key} per query"] = row.per_query_metrics and row.per_query_metrics[key]
+    return cells | row.model_dump(exclude={"scorer", "reranks", "metrics", "per_query_metrics", "datasets"})
 
 
 def _passages(evidence: ReportData) -> Iterator[dict[str, Any]]:
@@ -137,68 +155,93 @@ def _passages(evidence: ReportData) -> Iterator[dict[str, Any]]:
 def _responses(evidence: ReportData) -> Iterator[dict[str, Any]]:
     for dataset in evidence.datasets:
         for run in dataset.runs:
-            for name, each in dataset.candidates.lists.items():
-                for body in run.responses(each.query.text) if run.responses else ():
+            if not run.responses:
+                continue
+            for name, candidate_list in dataset.candidates.lists.items():
+                for body in run.responses(candidate_list.query.text):
                     yield {"dataset": dataset.name, "scorer": run.label, "query": name, "response": body}
 
 
 def _pipelines(dataset: DatasetEvidence) -> list[Shown]:
+    """Return the runs that have passages and labels of their own."""
     return [
         row.now for row in dataset.rows if row.now and row.now.output.candidates is not dataset.candidates
     ]
 
 
 def _qrels(candidates: Candidates) -> str:
-    return _trec(
-        (query, 0, doc, f"{grade:g}")
-        for query, labels in candidates.labels.items()
-        for doc, grade in labels.grades.items()
-    )
+    rows = []
+    for query, labels in candidates.labels.items():
+        for doc, grade in labels.grades.items():
+            rows.append((query, 0, doc, f"{grade:g}"))
+    return _trec(rows)
+
+
+def _trec_run(run: Shown) -> str:
+    tag = slug(run.label)
+    rows = []
+    for query, ranking in run.evaluation.run.items():
+        for rank, (doc, score) in enumerate(zip(ranking.ids, ranking.scores, strict=True), 1):
+            if doc:  # A baseline does not hold every place.
+                rows.append((query, "Q0", doc, rank, repr(score), tag))
+    return _trec(rows)
 
 
 def _queries(evidence: ReportData) -> Iterator[dict[str, Any]]:
-    said = (each for dataset in evidence.datasets for run in dataset.runs for each in run.signals.values())
-    signals = sorted({key for each in said for key in each})
+    """Yield a row for each query and run, with its metrics and its judge's signals."""
+    signal_names = _signal_names(evidence)
     for dataset in evidence.datasets:
-        for name, each in dataset.candidates.lists.items():
-            about = {"dataset": dataset.name, "query": name, "slices": ";".join(each.query.slices)}
-            about |= {"text": each.query.text} if evidence.show_text else {}
+        for name, candidate_list in dataset.candidates.lists.items():
+            query = candidate_list.query
+            about = {"dataset": dataset.name, "query": name, "slices": ";".join(query.slices)}
+            if evidence.show_text:
+                about["text"] = query.text
             for run in dataset.runs:
-                yield (
-                    about
-                    | {"scorer": run.label}
-                    | {m.key: run.evaluation.of(m, name) for m in evidence.metrics}
-                    | {key: run.signals.get(name, {}).get(key) for key in signals}
-                )
+                metrics = {metric.key: run.evaluation.of(metric, name) for metric in evidence.metrics}
+                signals = {signal: run.signals.get(name, {}).get(signal) for signal in signal_names}
+                yield about | {"scorer": run.label} | metrics | signals
+
+
+def _signal_names(evidence: ReportData) -> list[str]:
+    names: set[str] = set()
+    for dataset in evidence.datasets:
+        for run in dataset.runs:
+            for signals in run.signals.values():
+                names.update(signals)
+    return sorted(names)
 
 
 def _rankings(evidence: ReportData) -> Iterator[dict[str, Any]]:
     for dataset in evidence.datasets:
-        for each in dataset.runs:
-            for name, ranking in each.evaluation.run.items():
-                about, grades = (
-                    {"dataset": dataset.name, "scorer": each.label, "query": name},
-                    each.output.candidates.labels[name].grades,
-                )
+        for run in dataset.runs:
+            for name, ranking in run.evaluation.run.items():
+                about = {"dataset": dataset.name, "scorer": run.label, "query": name}
+                grades = run.output.candidates.labels[name].grades
                 for rank, (doc, score) in enumerate(zip(ranking.ids, ranking.scores, strict=True), 1):
                     if doc:  # A baseline does not hold every place.
                         yield about | {"rank": rank, "passage": doc, "score": score, "grade": grades.get(doc)}
 
 
 def _csv(rows: Sequence[dict[str, Any]]) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe marks it as text."""
-
-    def inert(cell: Any) -> Any:
-        return (
-            f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-        )
-
     file = io.StringIO()
-    csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(
-        [*map(list, rows[:1]), *(map(inert, row.values()) for row in rows)]
-    )
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    if rows:
+        writer.writerow(rows[0].keys())
+    for row in rows:
+        writer.writerow([_never_a_formula(cell) for cell in row.values()])
     return file.getvalue()
 
 
+def _never_a_formula(cell: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe marks it as text."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{cell}"
+    return cell
+
+
 def _trec(rows: Iterable[Sequence[object]]) -> str:
-    return "".join(" ".join(without_spaces(str(field)) for field in row) + "\n" for row in rows)
+    lines = []
+    for row in rows:
+        fields = [without_spaces(str(field)) for field in row]
+        lines.append(" ".join(fields) + "\n")
+    return "".join(lines)

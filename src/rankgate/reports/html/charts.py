@@ -20,6 +20,7 @@ from rankgate.words import printable
 Series = Mapping[str, Sequence[Sequence[Any]]]
 
 _INK = "#010203"
+"""A stand-in, which becomes the page's text colour in the SVG."""
 _COLOURS = ["#3b82f6", "#e8791a", "#16a37a", "#c05bd6", "#d9a400", "#e0526c", "#7b8794"]
 _STYLE = {
     **dict.fromkeys(
@@ -39,43 +40,47 @@ _STYLE = {
 
 
 def differences(comparisons: Sequence[Inference]) -> Markup:
+    """Return a chart with a row for each comparison: its difference, both its intervals and its margin."""
     with _chart(0.9 + 0.5 * len(comparisons)) as (axes, svg):
-        for row, each in enumerate(comparisons):
-            axes.plot([each.safe_low, each.safe_high], [row, row], color=_COLOURS[0], linewidth=1)
-            axes.plot(
-                [each.low, each.high], [row, row], color=_COLOURS[0], linewidth=5, solid_capstyle="butt"
-            )
-            axes.plot(each.delta, row, "o", color=_INK, markersize=5)
-            margin = each.margin if each.goal is Goal.BETTER else -each.margin
+        names = []
+        for row, comparison in enumerate(comparisons):
+            safe_interval = [comparison.safe_low, comparison.safe_high]
+            usual_interval = [comparison.low, comparison.high]
+            margin = comparison.margin if comparison.goal is Goal.BETTER else -comparison.margin
+            axes.plot(safe_interval, [row, row], color=_COLOURS[0], linewidth=1)
+            axes.plot(usual_interval, [row, row], color=_COLOURS[0], linewidth=5, solid_capstyle="butt")
+            axes.plot(comparison.delta, row, "o", color=_INK, markersize=5)
             axes.plot([margin, margin], [row - 0.4, row + 0.4], color=_COLOURS[1], linewidth=1.5)
+            names.append(f"{_label(comparison.challenger)}\nover {_label(comparison.incumbent)}")
         axes.axvline(0, color=_INK, linewidth=0.8)
-        axes.set_yticks(
-            range(len(comparisons)),
-            [f"{_label(c.challenger)}\nover {_label(c.incumbent)}" for c in comparisons],
-        )
-        axes.set(
-            xlabel=f"difference in {Metric.parse(comparisons[0].metric)}", ylim=(len(comparisons) - 0.5, -0.5)
-        )
+        axes.set_yticks(range(len(comparisons)), names)
+        metric = Metric.parse(comparisons[0].metric)
+        axes.set(xlabel=f"difference in {metric}", ylim=(len(comparisons) - 0.5, -0.5))
     return svg[0]
 
 
-def scatter(series: Series, x: str, y: str, floor: float | None) -> Markup:
+def scatter(series: Series, xlabel: str, ylabel: str, floor: float | None) -> Markup:
     with _chart(2.8) as (axes, svg):
         if floor is not None:
             axes.axhline(floor, color=_INK, linestyle=":", linewidth=1, label="no reranker")
         _draw(axes, series, "o")
-        axes.set(xlabel=x, ylabel=y)
+        axes.set(xlabel=xlabel, ylabel=ylabel)
         axes.margins(0.15)
-        axes.set_xlim(0, 1.15 * max(point[0] for points in series.values() for point in points) or 1)
+        across = []
+        for points in series.values():
+            across += [point[0] for point in points]
+        axes.set_xlim(0, 1.15 * max(across) or 1)
     return svg[0]
 
 
-def lines(series: Series, x: str, y: str, *, diagonal: bool = False, ticks: Sequence[str] = ()) -> Markup:
+def lines(
+    series: Series, xlabel: str, ylabel: str, *, diagonal: bool = False, ticks: Sequence[str] = ()
+) -> Markup:
     with _chart(2.8) as (axes, svg):
         if diagonal:
             axes.plot([0, 1], [0, 1], ":", color=_INK, linewidth=1)
         _draw(axes, series, ".-")
-        axes.set(xlabel=x, ylabel=y)
+        axes.set(xlabel=xlabel, ylabel=ylabel)
         if ticks:
             step = 1 + len(ticks) // 6
             axes.set_xticks(range(0, len(ticks), step), ticks[::step])
@@ -97,10 +102,12 @@ def _label(name: str) -> str:
 
 @contextmanager
 def _chart(height: float) -> Iterator[tuple[Any, list[Markup]]]:
+    """Yield the axes to draw on, and a list that holds the SVG once the block has ended."""
     svg: list[Markup] = []
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About glyphs that its font lacks; the browser draws the text.
-        figure, file = Figure(figsize=(5.2, height), layout="constrained"), io.StringIO()
+        figure = Figure(figsize=(5.2, height), layout="constrained")
+        file = io.StringIO()
         yield figure.subplots(), svg
         figure.savefig(file, format="svg", transparent=True)
     text = re.sub(r"(?s)^.*?(?=<svg)|<metadata>.*?</metadata>|<style.*?</style>", "", file.getvalue())

@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 import gzip
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from rankgate.commands.report_data import DatasetEvidence, ReportData, Shown, SubjectResults
 from rankgate.metrics.measures import Metric
@@ -14,53 +14,95 @@ from rankgate.reports.html import highlights
 
 BLOCK_QUERIES = 25
 _BUDGET_BYTES = 20_000_000
-# How much to keep of passages that are relevant or near a top, and of the others. The first that fits is used.
-_CUTS = ((4000, 4000), (2500, 1200), (2000, 600), (1500, 300), (800, 160), (300, 80), (100, 0))
 _NEAR_THE_TOP = 2
 
 
+class _Cut(NamedTuple):
+    """How many characters of a passage to keep."""
+
+    prominent: int
+    """Of one that is relevant, or near the top of a ranking."""
+    other: int
+
+
+# The first that fits the budget is used.
+_CUTS = (
+    _Cut(4000, 4000),
+    _Cut(2500, 1200),
+    _Cut(2000, 600),
+    _Cut(1500, 300),
+    _Cut(800, 160),
+    _Cut(300, 80),
+    _Cut(100, 0),
+)
+
+
+class _Block(NamedTuple):
+    element_id: str
+    dataset: DatasetEvidence
+    queries: list[str]
+
+
 def index(evidence: ReportData) -> dict[str, Any]:
-    rows = [(row, dataset.name) for dataset in _datasets(evidence) for row in dataset.rows if row.baseline]
+    """Return every query's id and values, and which dataset to open first."""
+    datasets = _datasets(evidence)
+    metric = evidence.metrics[0]
+    worst_rows = {}
+    for dataset in datasets:
+        worst = _worst_row(dataset)
+        if worst:
+            worst_rows[dataset.name] = worst
     return {
-        "first": min(rows, key=lambda each: _loss(each[0]))[1] if rows else None,
-        "metric": str(evidence.metrics[0]),
+        "first": min(worst_rows, key=lambda name: _worst_first(worst_rows[name]), default=None),
+        "metric": str(metric),
         "blockSize": BLOCK_QUERIES,
         "showText": evidence.show_text,
-        "datasets": [_index(each, evidence.metrics[0], evidence.show_text) for each in _datasets(evidence)],
+        "datasets": [_dataset_index(dataset, metric, evidence.show_text) for dataset in datasets],
     }
 
 
 def blocks(evidence: ReportData) -> dict[str, str]:
-    """Gzipped JSON in base64, by element id. A large suite gets shorter passages, to stay a small file."""
-    parts = {
-        f"block-{number}-{start // BLOCK_QUERIES}": (dataset, names[start : start + BLOCK_QUERIES])
-        for number, dataset in enumerate(_datasets(evidence))
-        for names in [list(dataset.candidates.lists)]
-        for start in range(0, len(names), BLOCK_QUERIES)
-    }
+    """Return gzipped JSON in base64, by element id. A large suite gets shorter passages, to stay a small file."""
+    all_blocks = []
+    for number, dataset in enumerate(_datasets(evidence)):
+        names = list(dataset.candidates.lists)
+        for start in range(0, len(names), BLOCK_QUERIES):
+            element_id = f"block-{number}-{start // BLOCK_QUERIES}"
+            all_blocks.append(_Block(element_id, dataset, names[start : start + BLOCK_QUERIES]))
 
-    def packed(names: list[str], cut: tuple[int, int]) -> dict[str, str]:
-        plain = {
-            n: [_query(parts[n][0], query, cut, evidence.show_text) for query in parts[n][1]] for n in names
-        }
-        return {
-            n: base64.b64encode(gzip.compress(json.dumps(each).encode(), 6, mtime=0)).decode()
-            for n, each in plain.items()
-        }
-
-    sample = list(parts)[:: 1 + len(parts) // 8]
+    # A sample rules out most cuts that are too long, without packing everything.
+    sample = all_blocks[:: 1 + len(all_blocks) // 8]
     for cut in _CUTS[:-1]:
-        promising = _size(packed(sample, cut)) * len(parts) <= _BUDGET_BYTES * len(sample)
-        if promising and _size(everything := packed(list(parts), cut)) <= _BUDGET_BYTES:
+        sample_size = _size(_packed(sample, cut, evidence.show_text))
+        if sample_size * len(all_blocks) > _BUDGET_BYTES * len(sample):
+            continue
+        everything = _packed(all_blocks, cut, evidence.show_text)
+        if _size(everything) <= _BUDGET_BYTES:
             return everything
-    return packed(list(parts), _CUTS[-1])
+    return _packed(all_blocks, _CUTS[-1], evidence.show_text)
+
+
+def _packed(chosen: list[_Block], cut: _Cut, show_text: bool) -> dict[str, str]:
+    packed = {}
+    for block in chosen:
+        queries = [_query(block.dataset, name, cut, show_text) for name in block.queries]
+        compressed = gzip.compress(json.dumps(queries).encode(), 6, mtime=0)
+        packed[block.element_id] = base64.b64encode(compressed).decode()
+    return packed
 
 
 def _datasets(evidence: ReportData) -> list[DatasetEvidence]:
-    return [each for each in evidence.datasets if each.runs]
+    return [dataset for dataset in evidence.datasets if dataset.runs]
 
 
-def _loss(row: SubjectResults) -> tuple[bool, float]:
+def _worst_row(dataset: DatasetEvidence) -> SubjectResults | None:
+    """Return the worst of the scorers that rank differently from their baselines."""
+    moved = [row for row in dataset.rows if row.baseline]
+    return min(moved, key=_worst_first, default=None)
+
+
+def _worst_first(row: SubjectResults) -> tuple[bool, float]:
+    """Return a sort key: those that failed a gate come first, and then the largest fall."""
     return not row.failed, min(row.changes.values(), default=0.0)
 
 
@@ -68,68 +110,101 @@ def _size(packed: dict[str, str]) -> int:
     return sum(map(len, packed.values()))
 
 
-def _index(dataset: DatasetEvidence, metric: Metric, show_text: bool) -> dict[str, Any]:
-    labels, lists = [each.label for each in dataset.runs], dataset.candidates.lists
-    moved = [row for row in dataset.rows if row.baseline]
-    worst = min(moved, key=_loss, default=None)
+def _dataset_index(dataset: DatasetEvidence, metric: Metric, show_text: bool) -> dict[str, Any]:
+    runs = dataset.runs
+    labels = [run.label for run in runs]
+    worst = _worst_row(dataset)
+    if worst and worst.baseline:
+        pair = [worst.baseline.label, worst.scorer]
+    elif len(labels) > 1:
+        pair = labels[:2]
+    else:
+        pair = [labels[0], labels[0]]
+
+    queries = []
+    for name, candidate_list in dataset.candidates.lists.items():
+        values = [run.evaluation.of(metric, name) for run in runs]
+        queries.append(
+            {
+                "id": name,
+                "text": candidate_list.query.text[:2000] if show_text else "",
+                "slices": candidate_list.query.slices,
+                "miss": not candidate_list.answerable and not any(values) and bool(dataset.floor),
+                "values": [round(value, 4) for value in values],
+            }
+        )
     return {
         "name": dataset.name,
         "runs": labels,
-        "pair": [worst.baseline.label, worst.scorer]
-        if worst and worst.baseline
-        else [labels[0], labels[:2][-1]],
+        "pair": pair,
         "slices": list(dataset.candidates.slices),
-        "queries": [
-            {
-                "id": name,
-                "text": each.query.text[:2000] if show_text else "",
-                "slices": each.query.slices,
-                "miss": not each.answerable
-                and not any(run.evaluation.of(metric, name) for run in dataset.runs)
-                and bool(dataset.floor),
-                "values": [round(run.evaluation.of(metric, name), 4) for run in dataset.runs],
-            }
-            for name, each in lists.items()
-        ],
+        "queries": queries,
     }
 
 
-def _query(dataset: DatasetEvidence, name: str, cut: tuple[int, int], show_text: bool) -> dict[str, Any]:
-    """A ranking's entries are a passage's place in `ids` and `texts`, its grade, its score and its rank."""
-    each = dataset.candidates.lists[name]
-    places: dict[tuple[str, str], int] = {}  # Two pipelines may give one id to different texts.
-    prominent: set[int] = set()
-    relevant: set[int] = set()
+class _Passages:
+    """The passages of all rankings of one query. Each is stored once, and known by its place."""
 
-    def entries(run: Shown) -> Iterator[tuple[int, float | None, float | None, int]]:
-        own, ranking = run.output.candidates, run.output.run[name]
+    def __init__(self) -> None:
+        self.places: dict[tuple[str, str], int] = {}
+        """By id and text, since two pipelines may give one id to different texts."""
+        self.relevant: set[int] = set()
+        self.prominent: set[int] = set()
+
+    def add_ranking(self, run: Shown, query: str) -> list[tuple[int, float | None, float | None, int]]:
+        """Take in a ranking's passages, and return the place, grade, score and rank of each."""
+        candidates = run.output.candidates
+        ranking = run.output.run[query]
+        entries = []
         for rank, (doc, score) in enumerate(zip(ranking.ids, ranking.scores, strict=True), 1):
-            if doc:  # A baseline does not hold every place.
-                place = places.setdefault((doc, own.passages.get(doc, "")), len(places))
-                grade = own.labels[name].grades.get(doc)
-                relevant.update([place] if grade else ())
-                prominent.update([place] if grade or rank <= _NEAR_THE_TOP else ())
-                yield place, grade, float(f"{score:.5g}") if run.has_scores else None, rank
+            if not doc:
+                continue  # A baseline does not hold every place.
+            text = candidates.passages.get(doc, "")
+            place = self.places.setdefault((doc, text), len(self.places))
+            grade = candidates.labels[query].grades.get(doc)
+            if grade:
+                self.relevant.add(place)
+            if grade or rank <= _NEAR_THE_TOP:
+                self.prominent.add(place)
+            shown_score = float(f"{score:.5g}") if run.has_scores else None
+            entries.append((place, grade, shown_score, rank))
+        return entries
 
-    def shortened(text: str, most: int) -> str:
-        return text if len(text) <= most else text[:most] + "\u2026"
+    def texts(self, quotes: Sequence[str], cut: _Cut) -> list[list[str]]:
+        """Return each passage's text in parts, of which every second is highlighted."""
+        texts = []
+        for (_, text), place in self.places.items():
+            if place in self.relevant and quotes:
+                texts.append(highlights.split(text, quotes, cut.prominent))
+            elif place in self.prominent:
+                texts.append([_shortened(text, cut.prominent)])
+            else:
+                texts.append([_shortened(text, cut.other)])
+        return texts
 
-    rankings = [list(entries(run)) if name in run.output.run else None for run in dataset.runs]
-    texts = [
-        highlights.split(text, each.query.strings, cut[0])
-        if place in relevant and each.query.strings
-        else [shortened(text, cut[place not in prominent])]
-        for (_, text), place in (places.items() if show_text else ())
-    ]
+
+def _query(dataset: DatasetEvidence, name: str, cut: _Cut, show_text: bool) -> dict[str, Any]:
+    """Return all that the page shows when a query is opened."""
+    candidate_list = dataset.candidates.lists[name]
+    query = candidate_list.query
+    passages = _Passages()
+    rankings = []
+    responses = []
+    for run in dataset.runs:
+        rankings.append(passages.add_ranking(run, name) if name in run.output.run else None)
+        bodies = run.responses(query.text) if run.responses else []
+        responses.append([_shortened(body, cut.other) for body in bodies])
+    not_retrieved = sorted(query.labels.relevant() - set(candidate_list.ids)) if dataset.floor else []
     return {
-        "ids": [doc for doc, _ in places],
-        "texts": texts if show_text else None,
-        "evidence": each.query.strings if show_text else [],
-        "notRetrieved": sorted(each.query.labels.relevant() - set(each.ids))[:20] if dataset.floor else [],
+        "ids": [doc for doc, _ in passages.places],
+        "texts": passages.texts(query.strings, cut) if show_text else None,
+        "evidence": query.strings if show_text else [],
+        "notRetrieved": not_retrieved[:20],
         "rankings": rankings,
         "signals": [run.signals.get(name) for run in dataset.runs],
-        "responses": [
-            [shortened(body, cut[1]) for body in run.responses(each.query.text)] if run.responses else []
-            for run in dataset.runs
-        ],
+        "responses": responses,
     }
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most] + "\u2026"

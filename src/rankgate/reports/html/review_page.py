@@ -25,7 +25,9 @@ _MOST_BYTES = 1000
 
 class ReviewServer(ThreadingHTTPServer):
     def __init__(self, queue: Queue, port: int = 0) -> None:
-        self.queue, self.secret, self.turn = queue, secrets.token_urlsafe(24), Lock()
+        self.queue = queue
+        self.secret = secrets.token_urlsafe(24)
+        self.turn = Lock()
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -38,12 +40,17 @@ class ReviewServer(ThreadingHTTPServer):
         return f"http://127.0.0.1:{self.server_port}/{self.secret}/"
 
     def act(self, action: str, asked: dict[str, Any]) -> dict[str, Any]:
-        """Returns what to show next: nothing of the systems, the passage's id or the model's grade."""
+        """Carry out an action, and return what to show next.
+
+        That says nothing of the systems, the passage's id or the model's grade.
+        """
         queue = self.queue
         with self.turn:
             if action == "answer":
-                pair, grade = asked["pair"], asked["grade"]
-                if pair not in queue.items or not (grade is None or (type(grade) is int and grade in GRADES)):
+                pair = asked["pair"]
+                grade = asked["grade"]
+                is_grade = grade is None or (type(grade) is int and grade in GRADES)
+                if pair not in queue.items or not is_grade:
                     raise ValueError(action)
                 queue.answer(pair, grade)
             elif action == "undo":
@@ -57,7 +64,10 @@ class ReviewServer(ThreadingHTTPServer):
                 "can_undo": queue.can_undo,
                 "pair": None,
             }
-        return state | next(({"pair": p.id, "query": p.query.text, "passage": p.text} for p in waiting), {})
+        if not waiting:
+            return state
+        upcoming = waiting[0]
+        return state | {"pair": upcoming.id, "query": upcoming.query.text, "passage": upcoming.text}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -67,24 +77,23 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if self._action() != "":
             return self._reply(403, "Open the whole address that `rankgate review` printed.")
-        nonce, template = (
-            secrets.token_urlsafe(16),
-            (Path(__file__).parent / "page/review.html").read_text("utf-8"),
-        )
-        return self._reply(
-            200, jinja2.Template(template, autoescape=True).render(nonce=nonce, scale=SCALE), nonce
-        )
+        nonce = secrets.token_urlsafe(16)
+        template = (Path(__file__).parent / "page/review.html").read_text("utf-8")
+        page = jinja2.Template(template, autoescape=True).render(nonce=nonce, scale=SCALE)
+        return self._reply(200, page, nonce)
 
     def do_POST(self) -> None:
-        ours = self.headers["Origin"] in (None, f"http://{self.headers['Host']}")
-        if not (
-            (action := self._action()) and ours and self.headers.get_content_type() == "application/json"
-        ):
+        same_origin = self.headers["Origin"] in (None, f"http://{self.headers['Host']}")
+        action = self._action()
+        if not (action and same_origin and self.headers.get_content_type() == "application/json"):
             return self._reply(403, "Open the whole address that `rankgate review` printed.")
         try:
-            if not 0 <= (size := int(self.headers["Content-Length"])) <= _MOST_BYTES:
+            size = int(self.headers["Content-Length"])
+            if not 0 <= size <= _MOST_BYTES:
                 raise ValueError(size)
-            return self._reply(200, json.dumps(self.server.act(action, json.loads(self.rfile.read(size)))))
+            asked = json.loads(self.rfile.read(size))
+            state = self.server.act(action, asked)
+            return self._reply(200, json.dumps(state))
         except RankgateError as error:
             return self._reply(500, str(error))
         except (ValueError, LookupError, TypeError, RecursionError):
@@ -94,8 +103,9 @@ class _Handler(BaseHTTPRequestHandler):
         """The terminal stays quiet."""
 
     def _action(self) -> str | None:
-        """What follows the secret in the address. Any port will do, since a tunnel may change it."""
+        """Return what follows the secret in the address, or None if the secret or the host is wrong."""
         secret, slash, action = self.path.removeprefix("/").partition("/")
+        # Any port will do, since a tunnel may change it.
         host = (self.headers["Host"] or "").partition(":")[0]
         known = secrets.compare_digest(secret.encode(), self.server.secret.encode())
         return action if known and slash and host in ("127.0.0.1", "localhost") else None
@@ -106,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
             f"script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; " if nonce else ""
         )
         self.send_response(status)
-        for name, value in {
+        headers = {
             "Content-Type": f"text/{'html' if nonce else 'plain'}; charset=utf-8",
             "Content-Length": str(len(data)),
             "Content-Security-Policy": f"default-src 'none'; {allowed}frame-ancestors 'none'",
@@ -115,7 +125,8 @@ class _Handler(BaseHTTPRequestHandler):
             "Referrer-Policy": "same-origin",
             "X-Content-Type-Options": "nosniff",
             "Cache-Control": "no-store",
-        }.items():
+        }
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
