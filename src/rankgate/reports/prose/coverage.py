@@ -9,13 +9,17 @@ from rankgate.words import count, excerpt, queries, some
 
 
 def coverage(name: str, candidates: Candidates, *, show_text: bool) -> list[str]:
-    listed = [each.query for each in candidates.lists.values()]
+    """Return the lines that describe a dataset's queries, labels and first stage."""
+    listed = [candidate_list.query for candidate_list in candidates.lists.values()]
     total = sum(len(query.labels.targets or query.labels.relevant()) for query in listed)
-    lost = [
-        f'{query.id} "{excerpt(label, 40)}"' if show_text or not query.labels.targets else query.id
-        for query in listed
-        for label in query.unmatched
-    ]
+    lost = []
+    judges: Counter[str] = Counter()
+    for query in listed:
+        judges.update(query.labels.judges.values())
+        may_show = show_text or not query.labels.targets
+        for label in query.unmatched:
+            lost.append(f'{query.id} "{excerpt(label, 40)}"' if may_show else query.id)
+
     left_out = f" ({candidates.unjudged:,} more have no labels)" if candidates.unjudged else ""
     if not listed:
         found = f"{queries(candidates.unjudged)} with no labels; {count(candidates.corpus_size, 'passage')}"
@@ -27,14 +31,15 @@ def coverage(name: str, candidates: Candidates, *, show_text: bool) -> list[str]
     else:
         found = f"{queries(len(listed))}{left_out} with {count(total, 'label')}"
     lines = [f"{name}: {found}.", *(f"{name}: {note}" for note in candidates.notes)]
-    if judges := Counter(judge for query in listed for judge in query.labels.judges.values()):
+    if judges:
         lines.append(f"{name}: {count(judges.total(), 'label')} made by a model ({some(judges)}).")
     if not candidates.corpus_size:
         return lines
     if lost:
         lines.append(f"{name}: labels that match no passage, and so cannot be met: {some(lost)}.")
-    has_first_stage = any(each.ids for each in candidates.lists.values())
-    if has_first_stage and (misses := candidates.misses):
+    has_first_stage = any(candidate_list.ids for candidate_list in candidates.lists.values())
+    misses = candidates.misses if has_first_stage else []
+    if misses:
         lines.append(
             f"{name}: the first stage finds nothing relevant for {queries(len(misses))}, "
             f"which no reranker can fix: {some(misses)}."

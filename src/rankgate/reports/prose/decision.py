@@ -25,9 +25,13 @@ class DecisionPart(NamedTuple):
     """A table, with its header first."""
 
 
-def headline(d: Decision) -> str:
-    verdict = d.verdict.upper() + on_whose_labels(d.quality) + (", overruled" if d.overruled else "")
-    return f"{d.challenger.name} over {d.incumbent.name} for profile {d.profile}: {verdict}"
+def headline(decision: Decision) -> str:
+    verdict = decision.verdict.upper() + on_whose_labels(decision.quality)
+    if decision.overruled:
+        verdict += ", overruled"
+    return (
+        f"{decision.challenger.name} over {decision.incumbent.name} for profile {decision.profile}: {verdict}"
+    )
 
 
 def as_text(decision: Decision) -> str:
@@ -42,130 +46,158 @@ def as_markdown(decision: Decision, data_file: str) -> str:
     blocks = [f"## {decision.time[:10]}: {markdown(headline(decision))}", f"**{markdown(action(decision))}**"]
     for title, lines, rows in parts(decision):
         blocks.append(f"### {title}")
-        blocks += [folded(markdown_table(rows[0], rows[1:]), len(rows) - 1)] if rows else []
-        blocks += ["\n".join(f"- {markdown(line)}" for line in lines)] if lines else []
+        if rows:
+            header, *body = rows
+            blocks.append(folded(markdown_table(header, body), len(body)))
+        if lines:
+            blocks.append("\n".join(f"- {markdown(line)}" for line in lines))
     command = re.sub("(?m)^", "    ", decision.command)
-    return (
-        "\n\n".join([*blocks, "### To reproduce", command, f"The data is in {markdown(data_file)}."]) + "\n"
+    blocks += ["### To reproduce", command, f"The data is in {markdown(data_file)}."]
+    return "\n\n".join(blocks) + "\n"
+
+
+def action(decision: Decision) -> str:
+    """Return what the team should do."""
+    if decision.permits_flip:
+        return f"The default may change to {decision.challenger.name}."
+    if decision.verdict is Verdict.REJECT:
+        return f"Keep {decision.incumbent.name}."
+    if decision.quality.verdict is not Verdict.INCONCLUSIVE:
+        missing = "every guardrail measured"
+    elif decision.quality.withheld:
+        missing = "better labels"
+    else:
+        missing = "more labelled queries"
+    return f"Keep {decision.incumbent.name} for now, and decide again with {missing}."
+
+
+def parts(decision: Decision) -> Iterator[DecisionPart]:
+    """Yield the sections of a decision, in the order in which they are shown."""
+    observed = decision.observed
+    yield DecisionPart(
+        "Why", [*_outcome(decision), *evidence(decision.quality, _winner(decision)), *_guardrails(decision)]
     )
-
-
-def action(d: Decision) -> str:
-    """What to do."""
-    if d.permits_flip:
-        return f"The default may change to {d.challenger.name}."
-    if d.verdict is Verdict.REJECT:
-        return f"Keep {d.incumbent.name}."
-    missing = (
-        "more labelled queries" if d.quality.verdict is Verdict.INCONCLUSIVE else "every guardrail measured"
-    )
-    missing = "better labels" if d.quality.withheld and d.quality.verdict is Verdict.INCONCLUSIVE else missing
-    return f"Keep {d.incumbent.name} for now, and decide again with {missing}."
-
-
-def parts(d: Decision) -> Iterator[DecisionPart]:
-    seen, sides = d.observed, (d.incumbent, d.challenger)
-    yield DecisionPart("Why", [*_outcome(d), *evidence(d.quality, _winner(d)), *_guardrails(d)])
-    if seen.labelled:
-        yield DecisionPart("Quality", [caveat for side in sides for caveat in side.caveats], _quality(d))
-    if d.labelling:
-        yield DecisionPart("Labels", list(labelling_lines(d.labelling, d.challenger.name)))
-    if seen.slices:
-        rows = [
-            [
-                s.name,
-                str(s.queries),
-                f"{s.incumbent:.4f}",
-                f"{s.challenger:.4f}",
-                f"{s.challenger - s.incumbent:+.4f}",
-            ]
-            for s in seen.slices
-        ]
-        small = [s.name for s in seen.slices if not s.large_enough]
-        note = [f"Too small to judge, so they decide nothing: {some(small, 20)}."] if small else []
-        header = [str(Metric.parse(d.quality.metric)), "queries", "incumbent", "challenger", "change"]
-        yield DecisionPart("Slices", note, [header, *rows])
-    fixed, new = (some(names, 20) or "none" for names in (seen.regressions_fixed, seen.regressions_new))
+    if observed.labelled:
+        yield DecisionPart(
+            "Quality", [*decision.incumbent.caveats, *decision.challenger.caveats], _quality_table(decision)
+        )
+    if decision.labelling:
+        yield DecisionPart("Labels", list(labelling_lines(decision.labelling, decision.challenger.name)))
+    if observed.slices:
+        yield _slices(decision)
+    fixed = some(observed.regressions_fixed, 20) or "none"
+    new = some(observed.regressions_new, 20) or "none"
     yield DecisionPart("Known regressions", [f"Fixed: {fixed}. New: {new}."])
-    ratio = [f"The challenger takes {seen.latency} the incumbent's time."] if seen.latency else []
-    yield DecisionPart("Latency and cost", [*ratio, *map(_footprint, sides)])
-    yield DecisionPart("What this does not settle", list(_open_questions(d)))
-    yield DecisionPart("Conditions", list(_conditions(d)))
-
-
-def _outcome(d: Decision) -> Iterator[str]:
-    if d.overruled:
-        yield f"The team overruled this verdict and allows the flip. Their reason: {d.overruled}"
-    goal = "better" if d.quality.goal is Goal.BETTER else "no worse, and faster or cheaper"
-    yield f"The profile asks for a scorer that is {goal}, with a margin of {d.quality.margin:g}."
-    if d.verdict is not d.quality.verdict:
-        cause = "a guardrail is broken" if d.verdict is Verdict.REJECT else "a guardrail cannot be judged"
-        yield f"On quality alone the verdict is {d.quality.verdict}, but {cause}."
-
-
-def _winner(d: Decision) -> str | None:
-    if d.permits_flip:
-        return d.challenger.name
-    return d.incumbent.name if d.verdict is Verdict.REJECT else None
-
-
-def _guardrails(d: Decision) -> list[str]:
-    return [f"The guardrail on {each.name} {_STATE[each.holds]}: {each.text}." for each in d.guardrails]
-
-
-def _quality(d: Decision) -> list[list[str]]:
-    keys, several = list(d.incumbent.metrics), len(d.grounds) > 1
-    bounded = [each for each in d.grounds.values() if each.floor]
-    rows = (
-        {"first stage (floor)": {key: fmean(g.floor[key] for g in bounded) for key in keys}}
-        if bounded
-        else {}
+    ratio = [f"The challenger takes {observed.latency} the incumbent's time."] if observed.latency else []
+    yield DecisionPart(
+        "Latency and cost", [*ratio, _footprint(decision.incumbent), _footprint(decision.challenger)]
     )
-    for role, side in (("incumbent", d.incumbent), ("challenger", d.challenger)):
-        rows[f"{side.name} ({role})"] = side.metrics
+    yield DecisionPart("What this does not settle", list(_open_questions(decision)))
+    yield DecisionPart("Conditions", list(_conditions(decision)))
+
+
+def _slices(decision: Decision) -> DecisionPart:
+    rows = [[str(Metric.parse(decision.quality.metric)), "queries", "incumbent", "challenger", "change"]]
+    too_small = []
+    for group in decision.observed.slices:
+        change = group.challenger - group.incumbent
+        figures = [f"{group.incumbent:.4f}", f"{group.challenger:.4f}", f"{change:+.4f}"]
+        rows.append([group.name, str(group.queries), *figures])
+        if not group.large_enough:
+            too_small.append(group.name)
+    note = [f"Too small to judge, so they decide nothing: {some(too_small, 20)}."] if too_small else []
+    return DecisionPart("Slices", note, rows)
+
+
+def _outcome(decision: Decision) -> Iterator[str]:
+    if decision.overruled:
+        yield f"The team overruled this verdict and allows the flip. Their reason: {decision.overruled}"
+    goal = "better" if decision.quality.goal is Goal.BETTER else "no worse, and faster or cheaper"
+    yield f"The profile asks for a scorer that is {goal}, with a margin of {decision.quality.margin:g}."
+    if decision.verdict is not decision.quality.verdict:
+        cause = (
+            "a guardrail is broken" if decision.verdict is Verdict.REJECT else "a guardrail cannot be judged"
+        )
+        yield f"On quality alone the verdict is {decision.quality.verdict}, but {cause}."
+
+
+def _winner(decision: Decision) -> str | None:
+    if decision.permits_flip:
+        return decision.challenger.name
+    return decision.incumbent.name if decision.verdict is Verdict.REJECT else None
+
+
+def _guardrails(decision: Decision) -> list[str]:
+    return [
+        f"The guardrail on {check.name} {_STATE[check.holds]}: {check.text}." for check in decision.guardrails
+    ]
+
+
+def _quality_table(decision: Decision) -> list[list[str]]:
+    keys = list(decision.incumbent.metrics)
+    floors = [dataset.floor for dataset in decision.grounds.values() if dataset.floor]
+    ceilings = [dataset.ceiling for dataset in decision.grounds.values() if dataset.floor]
+    means_by_row = {}
+    if floors:
+        means_by_row["first stage (floor)"] = _mean_of_datasets(floors, keys)
+    for role, side in (("incumbent", decision.incumbent), ("challenger", decision.challenger)):
+        means_by_row[f"{side.name} ({role})"] = side.metrics
         if side.answerable_metrics != side.metrics:
-            rows[f"{role}, answerable only"] = side.answerable_metrics
-        if several:
-            rows[f"{role}, each query once"] = side.per_query_metrics
-            rows |= {f"{role}, {name}": means for name, means in side.datasets.items()}
-    if bounded:
-        rows["best order (ceiling)"] = {key: fmean(g.ceiling[key] for g in bounded) for key in keys}
-    header = ["", *(str(Metric.parse(key)) for key in keys)]
-    return [header, *([name, *(f"{means[key]:.4f}" for key in keys)] for name, means in rows.items())]
+            means_by_row[f"{role}, answerable only"] = side.answerable_metrics
+        if len(decision.grounds) > 1:
+            means_by_row[f"{role}, each query once"] = side.per_query_metrics
+            for dataset, means in side.datasets.items():
+                means_by_row[f"{role}, {dataset}"] = means
+    if ceilings:
+        means_by_row["best order (ceiling)"] = _mean_of_datasets(ceilings, keys)
+
+    rows = [["", *(str(Metric.parse(key)) for key in keys)]]
+    for name, means in means_by_row.items():
+        rows.append([name, *(f"{means[key]:.4f}" for key in keys)])
+    return rows
+
+
+def _mean_of_datasets(datasets: list[dict[str, float]], keys: list[str]) -> dict[str, float]:
+    overall = {}
+    for key in keys:
+        overall[key] = fmean(means[key] for means in datasets)
+    return overall
 
 
 def _footprint(side: Side) -> str:
-    timing, cost = side.footprint.timing, side.footprint.cost_per_1000
+    timing = side.footprint.timing
+    cost = side.footprint.cost_per_1000
     if side.footprint.free:
         return f"{side.name}: no time and no cost."
     price = "Cost not measured" if cost is None else f"{dollars(cost)} for 1,000 queries"
     if not timing:
         return f"{side.name}: latency not measured. {price}."
     memory = f"{timing.peak_memory_mb:,.0f} MB" if timing.peak_memory_mb else "not measured"
+    recorded = f" Timed for a recording, on {side.footprint.timed_on}." if side.footprint.timed_on else ""
     return (
         f"{side.name} ({timing.code_path} path): median {duration(timing.median_ms)} a query, "
         f"p95 {duration(timing.p95_ms)}, {timing.pairs_per_second:,.0f} pairs a second; "
-        f"loads in {timing.load_seconds:.1f} s; peak memory {memory}. {price}."
-        + (f" Timed for a recording, on {side.footprint.timed_on}." if side.footprint.timed_on else "")
+        f"loads in {timing.load_seconds:.1f} s; peak memory {memory}. {price}.{recorded}"
     )
 
 
-def _open_questions(d: Decision) -> Iterator[str]:
+def _open_questions(decision: Decision) -> Iterator[str]:
     yield "Whether it holds for other queries, another first stage or another number of candidates."
-    if misses := sum(ground.queries - ground.answerable for ground in d.grounds.values()):
+    misses = sum(dataset.queries - dataset.answerable for dataset in decision.grounds.values())
+    if misses:
         yield f"The {queries(misses)} for which the first stage found nothing relevant."
-    if d.challenger.footprint.timing:
+    if decision.challenger.footprint.timing:
         yield "Speed on other hardware, or with many queries at once."
 
 
-def _conditions(d: Decision) -> Iterator[str]:
-    def spelled(values: dict[str, object] | dict[str, str], between: str = " ") -> str:
-        return ", ".join(f"{key}{between}{value}" for key, value in values.items() if value != {})
+def _conditions(decision: Decision) -> Iterator[str]:
+    def spelled(values: dict[str, object] | dict[str, str]) -> str:
+        return ", ".join(f"{key} {value}" for key, value in values.items() if value != {})
 
-    for name, ground in d.grounds.items():
+    for name, ground in decision.grounds.items():
         yield f"{name}: {queries(ground.queries)}, data hash {ground.hash}; first stage {spelled(ground.first_stage)}."
-    for side in (d.incumbent, d.challenger):
+    for side in (decision.incumbent, decision.challenger):
         weights = f"; files hash {side.weights}" if side.weights else ""
         yield f"{side.name}: {spelled(side.identity)}{weights}."
-    versions = {"rankgate": d.rankgate} | d.incumbent.libraries | d.challenger.libraries
-    yield f"{spelled(versions)}; {d.hardware}."
+    versions = {"rankgate": decision.rankgate} | decision.incumbent.libraries | decision.challenger.libraries
+    yield f"{spelled(versions)}; {decision.hardware}."

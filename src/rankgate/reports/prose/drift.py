@@ -21,9 +21,13 @@ _WITHHELD = {
 }
 
 
-def on_whose_labels(c: Inference) -> str:
-    """To follow a verdict, wherever one appears."""
-    return " (on model labels)" if c.judges else " (with no labels)" if not c.queries else ""
+def on_whose_labels(quality: Inference) -> str:
+    """Return the note that follows a verdict, wherever one appears, unless it rests on people's labels."""
+    if quality.judges:
+        return " (on model labels)"
+    if not quality.queries:
+        return " (with no labels)"
+    return ""
 
 
 def drift_line(drift: Drift, metric: str = "nDCG@10") -> str:
@@ -34,22 +38,26 @@ def drift_line(drift: Drift, metric: str = "nDCG@10") -> str:
     )
 
 
-def caveats(c: Inference, metric: str) -> Iterator[str]:
-    """What a verdict rests on, besides people's labels."""
-    if c.drift:
-        line = drift_line(c.drift, metric)
-        if c.goal is Goal.BETTER:
-            yield f"{line[0].upper()}{line[1:]}. Only labels can show that one is better."
+def caveats(quality: Inference, metric: str) -> Iterator[str]:
+    """Yield what a verdict rests on, besides people's labels."""
+    drift = quality.drift
+    if drift:
+        line = drift_line(drift, metric)
+        line = line[0].upper() + line[1:]
+        if quality.goal is Goal.BETTER:
+            yield f"{line}. Only labels can show that one is better."
         else:
-            yield f"{line[0].upper()}{line[1:]}. The bound takes each of them at its worst, and at its best."
-        if c.verdict is Verdict.INCONCLUSIVE and c.drift.moved_most:
-            yield f"Label these first, with `rankgate label` or `rankgate review`: {some(c.drift.moved_most, 10)}."
-        elif c.verdict is Verdict.INCONCLUSIVE and c.goal is Goal.NO_WORSE and c.margin and not c.withheld:
-            yield f"Even identical rankings need about {3 / c.margin:,.0f} queries."
-    if c.judges:
-        yield f"This rests on labels that a model made ({some(c.judges)}), which are weaker evidence than people's."
-    if c.withheld:
-        yield _WITHHELD[c.withheld]
+            yield f"{line}. The bound takes each of them at its worst, and at its best."
+        undecided = quality.verdict is Verdict.INCONCLUSIVE
+        if undecided and drift.moved_most:
+            yield f"Label these first, with `rankgate label` or `rankgate review`: {some(drift.moved_most, 10)}."
+        elif undecided and quality.goal is Goal.NO_WORSE and quality.margin and not quality.withheld:
+            yield f"Even identical rankings need about {3 / quality.margin:,.0f} queries."
+    if quality.judges:
+        judges = some(quality.judges)
+        yield f"This rests on labels that a model made ({judges}), which are weaker evidence than people's."
+    if quality.withheld:
+        yield _WITHHELD[quality.withheld]
 
 
 def labelling_lines(labelling: Labelling, challenger: str) -> Iterator[str]:
@@ -60,35 +68,41 @@ def labelling_lines(labelling: Labelling, challenger: str) -> Iterator[str]:
             "These labels come from a pool, so that counts against a system that was not in it. To judge only the new "
             f"passages: rankgate label --judge SPEC --scorer {shlex.quote(challenger)}"
         )
-    if each := labelling.agreement:
-        kappa, relevant = (
-            "undefined" if k is None else f"{k:.2f}" for k in (each.kappa, each.kappa_relevant)
-        )
+    agreement = labelling.agreement
+    if agreement:
+        kappa = _kappa_text(agreement.kappa)
+        relevant = _kappa_text(agreement.kappa_relevant)
         yield (
-            f"People gave the model's grade to {each.same:.0%} of {count(each.pairs, 'pair')}. "
+            f"People gave the model's grade to {agreement.same:.0%} of {count(agreement.pairs, 'pair')}. "
             f"Cohen's kappa is {kappa} (0 is chance, 1 is perfect), and {relevant} on whether the grade is 2 or more."
         )
     if labelling.corrected:
         yield from _audit(labelling.corrected)
 
 
-def _audit(c: Corrected) -> Iterator[str]:
-    by_model = f"DCG@10 is {c.model_delta:+.3f} under the model's grades"
-    if not c.answers:
+def _kappa_text(kappa: float | None) -> str:
+    return "undefined" if kappa is None else f"{kappa:.2f}"
+
+
+def _audit(corrected: Corrected) -> Iterator[str]:
+    by_model = f"DCG@10 is {corrected.model_delta:+.3f} under the model's grades"
+    if not corrected.answers:
         yield f"{by_model}. Nobody has checked them for this decision: `rankgate review` draws the pairs."
     else:
-        yield f"{by_model}, and {c.delta:+.3f} corrected by people's grades of {c.answers:,} of {c.pairs:,} pairs."
-    if c.safe_low is not None:
+        checked = f"{corrected.answers:,} of {corrected.pairs:,} pairs"
+        yield f"{by_model}, and {corrected.delta:+.3f} corrected by people's grades of {checked}."
+    if corrected.safe_low is not None:
         yield (
-            f"From the first {c.bound_at:,} draws, the true difference in DCG@10 is very likely between "
-            f"{c.safe_low:+.3f} and {c.safe_high:+.3f}. "
-            f"With a margin of {c.margin:g}, the corrected verdict is {c.verdict}."
+            f"From the first {corrected.bound_at:,} draws, the true difference in DCG@10 is very likely between "
+            f"{corrected.safe_low:+.3f} and {corrected.safe_high:+.3f}. "
+            f"With a margin of {corrected.margin:g}, the corrected verdict is {corrected.verdict}."
         )
-    if c.verdict is not Verdict.INCONCLUSIVE:
+    if corrected.verdict is not Verdict.INCONCLUSIVE:
         return
-    if c.next_look:
-        yield f"The next bound comes at {count(c.next_look, 'answer')}."
-    audit, full = c.answers_to_settle, c.in_full_to_settle
+    if corrected.next_look:
+        yield f"The next bound comes at {count(corrected.next_look, 'answer')}."
+    audit = corrected.answers_to_settle
+    full = corrected.in_full_to_settle
     if audit and full:
         cheaper = "The audit" if audit <= full else "Labelling in full"
         yield (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from rankgate.metrics.measures import Metric
@@ -33,57 +33,54 @@ def label(scorer: str) -> str:
 
 
 def standings(board: Leaderboard, default: str | None = None) -> Table:
-    """A column that nobody has a figure for is left out."""
-    first, several = board.metrics[0], len(board.queries) > 1
+    """Return the main table. A column that nobody has a figure for is left out."""
+    cells_by_row = [_cells(board, standing) for standing in board.rows]
+    every_column = list(cells_by_row[0]) if cells_by_row else []
+    columns = []
+    for column in every_column:
+        if any(cells[column] for cells in cells_by_row):
+            columns.append(column)
+    rows = []
+    for standing, cells in zip(board.rows, cells_by_row, strict=True):
+        name = label(standing.scorer)
+        if standing.scorer == default:
+            name += " (default)"
+        rows.append([name, *(cells[column] or "-" for column in columns)])
 
-    def mean(key: str) -> Callable[[Standing], str | None]:
-        return lambda row: f"{row.metrics[key]:.4f}" if row.metrics else None
-
-    columns: dict[str, Callable[[Standing], str | None]] = {
-        _name(first): mean(first),
-        "per query": lambda row: (
-            f"{row.per_query_metrics[first]:.4f}" if row.per_query_metrics and several else None
-        ),
-        **{_name(key): mean(key) for key in board.metrics[1:]},
-        "median": lambda row: None if row.median_ms is None else duration(row.median_ms),
-        "per 1,000": lambda row: (
-            dollars(row.cost_per_1000) if row.reranks and row.cost_per_1000 is not None else None
-        ),
-        "tokens in": lambda row: None if row.input_tokens is None else f"{row.input_tokens:,.0f}",
-        "out": lambda row: None if row.output_tokens is None else f"{row.output_tokens:,.0f}",
-        "AUROC": lambda row: None if row.auroc is None else f"{row.auroc:.3f}",
-    }
-    kept = {title: cell for title, cell in columns.items() if any(map(cell, board.rows))}
-    rows = [
-        [
-            label(row.scorer) + " (default)" * (row.scorer == default),
-            *(cell(row) or "-" for cell in kept.values()),
-        ]
-        for row in board.rows
-    ]
     total = queries(sum(board.queries.values()))
-    total = total.replace(" ", " answerable ") if board.basis == "answerable" else total
-    title = f"Leaderboard{f' of group {board.group}' if board.group else ''}"
-    note = "Each dataset counts once; under per query, each query does." if several else ""
-    return Table(
-        f"{title}, {count(len(board.queries), 'dataset')} and {total}", ["scorer", *kept], rows, note
+    if board.basis == "answerable":
+        total = total.replace(" ", " answerable ")
+    heading = f"Leaderboard of group {board.group}" if board.group else "Leaderboard"
+    title = f"{heading}, {count(len(board.queries), 'dataset')} and {total}"
+    note = "Each dataset counts once; under per query, each query does." if len(board.queries) > 1 else ""
+    return Table(title, ["scorer", *columns], rows, note)
+
+
+def _cells(board: Leaderboard, row: Standing) -> dict[str, str | None]:
+    """Return a scorer's cell in every column, with None where it has no figure."""
+    primary, *others = board.metrics
+    has_per_query = len(board.queries) > 1
+    cells: dict[str, str | None] = {}
+    cells[_name(primary)] = f"{row.metrics[primary]:.4f}" if row.metrics else None
+    cells["per query"] = (
+        f"{row.per_query_metrics[primary]:.4f}" if row.per_query_metrics and has_per_query else None
     )
+    for key in others:
+        cells[_name(key)] = f"{row.metrics[key]:.4f}" if row.metrics else None
+    cells["median"] = None if row.median_ms is None else duration(row.median_ms)
+    cells["per 1,000"] = dollars(row.cost_per_1000) if row.reranks and row.cost_per_1000 is not None else None
+    cells["tokens in"] = None if row.input_tokens is None else f"{row.input_tokens:,.0f}"
+    cells["out"] = None if row.output_tokens is None else f"{row.output_tokens:,.0f}"
+    cells["AUROC"] = None if row.auroc is None else f"{row.auroc:.3f}"
+    return cells
 
 
 def details(study: Study, most: int = _MOST_WORSE) -> Iterator[Table]:
+    """Yield the tables below the main one, with at most `most` of the queries that got worse."""
     metric = _name(study.metric)
-    for board in (each for each in study.boards if len(each.queries) > 1):
-        rows = [
-            [
-                name,
-                f"{size:,}",
-                *(f"{r.datasets[name]:.4f}" if name in r.datasets else "-" for r in board.rows),
-            ]
-            for name, size in board.queries.items()
-        ]
-        yield Table(
-            f"{metric} by dataset", ["dataset", "queries", *(label(r.scorer) for r in board.rows)], rows
-        )
+    for board in study.boards:
+        if len(board.queries) > 1:
+            yield _by_dataset(board, metric)
     if study.gaps:
         yield Table(
             f"Gaps to {label(study.gaps[0].over)}",
@@ -92,50 +89,65 @@ def details(study: Study, most: int = _MOST_WORSE) -> Iterator[Table]:
             labels=2,
         )
     if study.slices:
-        yield Table(
-            f"{metric} by slice, pooled across datasets",
-            ["slice", "queries", *map(label, study.slices[0].means)],
-            [[s.name, f"{s.queries:,}", *(f"{x:.4f}" for x in s.means.values())] for s in study.slices],
-        )
+        yield _by_slice(study, metric)
     if study.worse:
-        several, reference = len({each.dataset for each in study.worse}) > 1, label(study.worse_than or "")
-        rows = [
-            [
-                f"{each.dataset.partition('/')[0]}: " * several
-                + f"{each.query} {excerpt(each.text or '', 40)}".strip(),
-                f"{each.before:.3f}",
-                *(f"{change:+.3f}" for change in each.changes.values()),
-            ]
-            for each in study.worse[:most]
-        ]
-        yield Table(
-            f"{queries(len(study.worse))} that a scorer ranks worse than {reference} does, in {metric}",
-            ["query", reference, *study.worse[0].changes],
-            rows,
-            f"These are the {most} largest losses. The export and --json have all."
-            if study.worse[most:]
-            else "",
-        )
+        yield _worse_queries(study, metric, most)
+
+
+def _by_dataset(board: Leaderboard, metric: str) -> Table:
+    rows = []
+    for dataset, size in board.queries.items():
+        row = [dataset, f"{size:,}"]
+        for standing in board.rows:
+            row.append(f"{standing.datasets[dataset]:.4f}" if dataset in standing.datasets else "-")
+        rows.append(row)
+    scorers = [label(standing.scorer) for standing in board.rows]
+    return Table(f"{metric} by dataset", ["dataset", "queries", *scorers], rows)
+
+
+def _by_slice(study: Study, metric: str) -> Table:
+    rows = []
+    for pooled in study.slices:
+        means = [f"{mean:.4f}" for mean in pooled.means.values()]
+        rows.append([pooled.name, f"{pooled.queries:,}", *means])
+    scorers = [label(scorer) for scorer in study.slices[0].means]
+    return Table(f"{metric} by slice, pooled across datasets", ["slice", "queries", *scorers], rows)
+
+
+def _worse_queries(study: Study, metric: str, most: int) -> Table:
+    several_datasets = len({worse.dataset for worse in study.worse}) > 1
+    rows = []
+    for worse in study.worse[:most]:
+        name = f"{worse.query} {excerpt(worse.text or '', 40)}".strip()
+        if several_datasets:
+            name = f"{worse.dataset.partition('/')[0]}: {name}"
+        changes = [f"{change:+.3f}" for change in worse.changes.values()]
+        rows.append([name, f"{worse.before:.3f}", *changes])
+    reference = label(study.worse_than or "")
+    title = f"{queries(len(study.worse))} that a scorer ranks worse than {reference} does, in {metric}"
+    note = (
+        f"These are the {most} largest losses. The export and --json have all." if study.worse[most:] else ""
+    )
+    return Table(title, ["query", reference, *study.worse[0].changes], rows, note)
 
 
 def as_text(tables: Sequence[Table]) -> str:
-    blocks = (
-        [wrap(f"{each.title}:"), table(each.header, each.rows, each.labels), wrap(each.note)]
-        for each in tables
-    )
-    return "\n\n".join("\n".join(filter(None, lines)) for lines in blocks)
+    blocks = []
+    for title, header, rows, note, labels in tables:
+        parts = [wrap(f"{title}:"), table(header, rows, labels), wrap(note)]
+        blocks.append("\n".join(part for part in parts if part))
+    return "\n\n".join(blocks)
 
 
 def as_markdown(tables: Sequence[Table]) -> str:
+    """Return the tables as Markdown. Any long one after the first is folded."""
     blocks = []
-    for number, each in enumerate(tables):
-        body = markdown_table(each.header, each.rows, each.labels)
-        blocks += [
-            f"### {markdown(each.title)}",
-            folded(body, len(each.rows)) if number else body,
-            markdown(each.note),
-        ]
-    return "\n\n".join(filter(None, blocks))
+    for number, (title, header, rows, note, labels) in enumerate(tables):
+        body = markdown_table(header, rows, labels)
+        if number > 0:
+            body = folded(body, len(rows))
+        blocks += [f"### {markdown(title)}", body, markdown(note)]
+    return "\n\n".join(block for block in blocks if block)
 
 
 def _name(figure: str) -> str:

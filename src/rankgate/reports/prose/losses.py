@@ -9,7 +9,8 @@ from rankgate.words import queries, some
 
 
 def headline(loss: Loss, subject: str) -> str:
-    many, names = queries(len(loss.names)), some(loss.names)
+    many = queries(len(loss.names))
+    names = some(loss.names)
     return {
         "mean": f"{loss.measure} fell for {subject}",
         "slice": f"{loss.measure} fell in the slice {names} for {subject}",
@@ -39,13 +40,23 @@ def figures(loss: Loss) -> str:
 
 
 def in_short(losses: Sequence[Loss]) -> str:
-    slices = list(dict.fromkeys(name for loss in losses if loss.kind == "slice" for name in loss.names))
-    parts = [_short(loss) for loss in losses if loss.kind != "slice"]
-    return "; ".join([*parts, *([f"slices {some(slices, 3)}"] if slices else [])])
+    """Return the losses on one line, with all the slices together at its end."""
+    parts = []
+    slices: list[str] = []
+    for loss in losses:
+        if loss.kind == "slice":
+            slices += loss.names
+        else:
+            parts.append(_short(loss))
+    if slices:
+        distinct = list(dict.fromkeys(slices))
+        parts.append(f"slices {some(distinct, 3)}")
+    return "; ".join(parts)
 
 
 def _short(loss: Loss) -> str:
-    many, names = queries(len(loss.names)), some(loss.names)
+    many = queries(len(loss.names))
+    names = some(loss.names)
     change = f"{loss.measure} {loss.before:.4f} -> {loss.now:.4f}"
     return {
         "query": f"{many} by {loss.limit:g} {loss.measure} or more ({names})",

@@ -16,6 +16,14 @@ _NAMES = 24
 """The least room for names, which wrap within it. Figures never do."""
 Rows = Sequence[Sequence[str]]
 
+_MARKUP = re.compile(
+    r"[\\`*_\[\]<>|&~$]"
+    r"|^[#=+-](?![\d.])"  # A heading or a list, but not a number's sign.
+    r"|:(?=//|\w+:)"  # An address or an emoji.
+    r"|(?<!\w)@"  # A mention.
+    r"|(?<=www)\."  # An address with no scheme.
+)
+
 
 def wrap(text: str, indent: str = "", width: int = WIDTH) -> str:
     return "\n".join(
@@ -32,15 +40,14 @@ def wrap(text: str, indent: str = "", width: int = WIDTH) -> str:
 
 
 def table(header: Sequence[str], rows: Rows, labels: int = 1) -> str:
-    """The first `labels` columns are names, and the rest are figures."""
+    """Return a table as text. The first `labels` columns are names, and the rest are figures."""
     from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    if (
-        _NAMES + sum(2 + cell_len(title) for title in header[labels:]) > WIDTH
-    ):  # As with a scorer over each column.
+    titles_width = sum(2 + cell_len(title) for title in header[labels:])
+    if _NAMES + titles_width > WIDTH:  # As with a scorer over each column.
         header = [*header[:labels], *(textwrap.fill(title, _HEADING) for title in header[labels:])]
     grid = Table(box=None, pad_edge=False, header_style="")
     for index, title in enumerate(header):
@@ -50,33 +57,36 @@ def table(header: Sequence[str], rows: Rows, labels: int = 1) -> str:
         )
     for row in rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
-    figures = sum(
-        2 + max(map(cell_len, "\n".join(column).split("\n")))
-        for column in list(zip(header, *rows, strict=True))[labels:]
-    )
-    console = Console(width=max(WIDTH, _NAMES + figures), color_system=None)
+    columns = list(zip(header, *rows, strict=True))
+    figures_width = 0
+    for column in columns[labels:]:
+        lines = "\n".join(column).split("\n")
+        figures_width += 2 + max(cell_len(line) for line in lines)
+    console = Console(width=max(WIDTH, _NAMES + figures_width), color_system=None)
     with console.capture() as capture:
         console.print(grid)
     return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
 def markdown(text: str) -> str:
-    """Text that Markdown shows as typed: no markup, HTML, links, mentions or formulas."""
-    folded = " ".join(printable(text).split())
-    return re.sub(r"[\\`*_\[\]<>|&~$]|^[#=+-](?![\d.])|:(?=//|\w+:)|(?<!\w)@|(?<=www)\.", r"\\\g<0>", folded)
+    """Return text that Markdown shows as typed: no markup, HTML, links, mentions or formulas."""
+    one_line = " ".join(printable(text).split())
+    return _MARKUP.sub(r"\\\g<0>", one_line)
 
 
 def markdown_table(header: Sequence[str], rows: Rows, labels: int = 1) -> str:
     rule = ["---" if index < labels else "---:" for index in range(len(header))]
-    lines = [list(map(markdown, header)), rule, *(list(map(markdown, row)) for row in rows)]
+    lines = [[markdown(title) for title in header], rule]
+    for row in rows:
+        lines.append([markdown(cell) for cell in row])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def folded(body: str, rows: int) -> str:
-    """A long Markdown table, closed until the reader opens it."""
-    return (
-        body if rows <= _UNFOLDED else f"<details>\n<summary>{rows:,} rows</summary>\n\n{body}\n\n</details>"
-    )
+    """Return a Markdown table that, if it is long, is closed until the reader opens it."""
+    if rows <= _UNFOLDED:
+        return body
+    return f"<details>\n<summary>{rows:,} rows</summary>\n\n{body}\n\n</details>"
 
 
 def duration(ms: float) -> str:

@@ -13,16 +13,23 @@ from rankgate.words import count
 
 def labelled_text(result: Labelled) -> str:
     grades = result.grades
-    new = grades.total() - grades[None]
-    spread = f" ({', '.join(f'{grades[grade]:,} of grade {grade}' for grade in GRADES)})" if new else ""
-    lines = [
-        f"{relative(result.path)}: {count(new, 'new label')}{spread}; {count(result.had_labels, 'pair')} had one."
-    ]
-    if grades[None]:
-        lines += [f"No label for {count(grades[None], 'pair')}: the answer was unreadable, or off the scale."]
+    unreadable = grades[None]
+    new = grades.total() - unreadable
+    added = count(new, "new label")
+    if new:
+        spread = ", ".join(f"{grades[grade]:,} of grade {grade}" for grade in GRADES)
+        added += f" ({spread})"
+    lines = [f"{relative(result.path)}: {added}; {count(result.had_labels, 'pair')} had one."]
+    if unreadable:
+        lines.append(
+            f"No label for {count(unreadable, 'pair')}: the answer was unreadable, or off the scale."
+        )
     if new >= 20 and max(grades[grade] for grade in GRADES) >= 0.95 * new:
-        lines += ["The judge gave nearly every pair the same grade, so these labels can tell little apart."]
-    lines += ["These are a model's labels. `rankgate review` measures how far people agree."] if new else []
+        lines.append(
+            "The judge gave nearly every pair the same grade, so these labels can tell little apart."
+        )
+    if new:
+        lines.append("These are a model's labels. `rankgate review` measures how far people agree.")
     return wrap("\n".join(lines))
 
 
@@ -31,19 +38,20 @@ def drafted_text(result: Drafted) -> str:
         f"{relative(result.path)}: {count(result.questions, 'question')}, of {result.wanted:,} asked for."
     ]
     if result.dropped:
-        lines += [f"Dropped: {'; '.join(f'{n:,} with {why}' for why, n in result.dropped.most_common())}."]
-    lines += (
-        ["A model wrote them, so read them. Real queries make a better test."] if result.questions else []
-    )
+        reasons = "; ".join(f"{number:,} with {why}" for why, number in result.dropped.most_common())
+        lines.append(f"Dropped: {reasons}.")
+    if result.questions:
+        lines.append("A model wrote them, so read them. Real queries make a better test.")
     return wrap("\n".join(lines))
 
 
 def taken_text(taken: Taken) -> str:
-    blank = f" Left blank: {count(taken.blank, 'row')}." if taken.blank else ""
-    unknown = (
-        f" Left out: {count(taken.unknown, 'pair')} that this queue lacks. "
-        "If the sheet was for another challenger, name that one, and read it again."
-        if taken.unknown
-        else ""
-    )
-    return wrap(f"Took {count(taken.answers, 'answer')}.{blank}{unknown}")
+    text = f"Took {count(taken.answers, 'answer')}."
+    if taken.blank:
+        text += f" Left blank: {count(taken.blank, 'row')}."
+    if taken.unknown:
+        text += (
+            f" Left out: {count(taken.unknown, 'pair')} that this queue lacks. "
+            "If the sheet was for another challenger, name that one, and read it again."
+        )
+    return wrap(text)
