@@ -15,7 +15,7 @@ import numpy as np
 from rankgate.data.formats.trec import read_qrels, read_run
 from rankgate.metrics.evaluate import evaluate
 from rankgate.metrics.measures import NDCG_10
-from rankgate.stats.audit import HIGHEST, Audit
+from rankgate.stats.audit import HIGHEST_GRADE, Audit
 from rankgate.stats.drift import discount
 from rankgate.stats.statistics import Bound, Group
 from rankgate.stats.verdict import Goal, Verdict, rule
@@ -54,7 +54,7 @@ class Contest:
             for sign, run in zip((-1, 1), runs, strict=True):
                 for rank, doc in enumerate(run[query].ids[:10], 1):
                     weights[doc] = weights.get(doc, 0) + sign * discount(rank)
-            scale = HIGHEST if folder == SCIFACT else 1  # Its labels are yes or no.
+            scale = HIGHEST_GRADE if folder == SCIFACT else 1  # Its labels are yes or no.
             self.weights.append(np.array(list(weights.values())))
             self.grades.append(np.array([scale * labels[query].grades.get(doc, 0.0) for doc in weights]))
         self.dcg = np.mean([w @ g for w, g in zip(self.weights, self.grades, strict=True)])
@@ -112,7 +112,7 @@ def main(trials):
     def partial(rng, people, weight):
         """It also adds a grade to half of the passages that the challenger ranks higher."""
         return np.minimum(
-            real(rng, people, weight) + ((weight > 0) & (rng.random(len(people)) < 0.5)), HIGHEST
+            real(rng, people, weight) + ((weight > 0) & (rng.random(len(people)) < 0.5)), HIGHEST_GRADE
         )
 
     print(
@@ -126,7 +126,7 @@ def main(trials):
         for judge in (real, partial):
             false = [
                 np.mean([contest.trial(rng, judge, goal, truth)[0] < np.inf for _ in range(trials)])
-                for goal, truth in ((Goal.BETTER, 0), (Goal.NO_WORSE, -MARGIN * HIGHEST))
+                for goal, truth in ((Goal.BETTER, 0), (Goal.NO_WORSE, -MARGIN * HIGHEST_GRADE))
             ]
             answers, advice = zip(
                 *(contest.trial(rng, judge, Goal.BETTER) for _ in range(trials)), strict=True

@@ -7,8 +7,8 @@ from hypothesis import settings
 
 from rankgate.gates.invariants.cases import SenseCases, built_in
 from rankgate.gates.invariants.checks import Checker
-from rankgate.gates.invariants.names import NEEDS
 from rankgate.gates.invariants.harness import CALL_BUDGET
+from rankgate.gates.invariants.names import NEEDS
 from rankgate.processes.user_code import running
 from rankgate.progress import Progress
 from rankgate.systems.specs import resolve, resolve_live

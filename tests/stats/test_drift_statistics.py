@@ -11,7 +11,7 @@ from rankgate.data.labels import Labels
 from rankgate.metrics.measures import JudgedRanking, Metric
 from rankgate.stats.agreement import Agreement, kappa
 from rankgate.stats.audit import LOOKS, Audit
-from rankgate.stats.drift import Shift, as_known_to, worst_loss
+from rankgate.stats.drift import Shift, match_ids_by_text, worst_loss
 from rankgate.stats.verdict import Goal, Verdict
 
 
@@ -36,7 +36,7 @@ def test_the_worst_case_equals_brute_force_over_all_labellings(name):
 
 def test_a_passage_is_known_by_its_text_whatever_its_id():
     theirs = {"1": "tides", "2": "moon", "3": "moon"}
-    assert as_known_to(theirs, {"3": "moon", "1": "edited", "x": "tides", "y": "moon"}) == [
+    assert match_ids_by_text(theirs, {"3": "moon", "1": "edited", "x": "tides", "y": "moon"}) == [
         "3",
         ("new", "1"),
         "1",

@@ -88,7 +88,9 @@ class Decider:
         return [self._decision(comparison, command, timed=timed) for comparison in comparisons]
 
     def _decision(self, quality: Inference, command: str, *, timed: bool) -> Decision:
-        quality, labelling = label_uncertainty.weigh(self.suite, self.contest, self.profile, quality)
+        quality, labelling = label_uncertainty.allow_for_labels(
+            self.suite, self.contest, self.profile, quality
+        )
         times = self._time(quality.challenger) if timed else ContestTimes({}, {})
         incumbent = self._side(self.incumbent, times)
         challenger = self._side(quality.challenger, times)

@@ -101,8 +101,8 @@ def _read_version(top: Path, key: Key, blob: str) -> _Version:
         return _Version(None, [])
     with suppress(RankgateError):  # As in a commit that holds a merge conflict.
         header, lines = format_of(key).read(top, git.git(top, "cat-file", "blob", blob))
-        figures = [line.figures if key.part == "probes" else line.metrics for line in lines]
-        means = {} if key.part == "drift" else _means(figures)
+        figures = [line.figures if key.kind.readings else line.metrics for line in lines]
+        means = {} if key.kind.unlabelled else _means(figures)
         return _Version(means, [accepted.reason for accepted in header.reasons or ()])
     return _Version({}, [])
 

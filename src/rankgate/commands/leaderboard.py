@@ -35,7 +35,7 @@ class Worse(Record):
     """By scorer."""
 
 
-class Study(Record):
+class LeaderboardDetails(Record):
     """All but `boards` are about the headline datasets."""
 
     basis: Basis
@@ -50,12 +50,14 @@ class Study(Record):
 
 def study(
     evidence: ReportData, basis: Basis, metrics: Sequence[Metric] = (), against: str | None = None
-) -> Study:
+) -> LeaderboardDetails:
     """Return the leaderboards, and where the scorers differ.
 
     The gaps are against the default unless `against` names another, and on `metrics` as well as the gated ones.
     """
-    found = Study(basis=basis, metric=evidence.metrics[0].key, boards=leaderboards(evidence.entries, basis))
+    found = LeaderboardDetails(
+        basis=basis, metric=evidence.metrics[0].key, boards=leaderboards(evidence.entries, basis)
+    )
     sides = evidence.side_by_side(evidence.headline, [*evidence.metrics, TOP_1, *metrics], basis)
     if not sides:
         return found

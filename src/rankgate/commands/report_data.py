@@ -47,7 +47,7 @@ NO_RERANKER = "no reranker"
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownRun:
     """One ranking of a dataset, with the passages and labels that it has of its own."""
 
     label: str
@@ -77,8 +77,8 @@ class SubjectResults:
     scorer: str
     origin: str
     """The run or the baseline that `now` comes from, or why there is none."""
-    now: Shown | None = None
-    baseline: Shown | None = None
+    now: ShownRun | None = None
+    baseline: ShownRun | None = None
     """Only where it ranks differently from `now`."""
     changes: dict[str, float] = field(default_factory=dict)
     """By metric, against the baseline."""
@@ -102,7 +102,7 @@ class DatasetEvidence:
     group: str | None
     attribution: str | None
     candidates: Candidates
-    floor: Shown | None
+    floor: ShownRun | None
     ceiling: Evaluation | None
     rows: list[SubjectResults]
 
@@ -111,7 +111,7 @@ class DatasetEvidence:
         return str(self.source)
 
     @property
-    def runs(self) -> list[Shown]:
+    def runs(self) -> list[ShownRun]:
         """Every ranking that there is to show: the floor, then each scorer's baseline and its result now."""
         runs = [self.floor]
         for row in self.rows:
@@ -301,7 +301,7 @@ class Gatherer:
         row = replace(row, origin=f"run of {record.time}", now=now, interval=interval)
         return self._with_baseline(row, now, saved.before) if saved.before else row
 
-    def _with_baseline(self, row: SubjectResults, now: Shown, saved: SavedBaseline) -> SubjectResults:
+    def _with_baseline(self, row: SubjectResults, now: ShownRun, saved: SavedBaseline) -> SubjectResults:
         before = self._shown(
             f"{now.label} (baseline)", Output(saved.run, now.output.candidates), now.has_scores
         )
@@ -349,8 +349,10 @@ class Gatherer:
                     entry = standings.entry(self.suite, subject, row.now.output)
                     yield entry.model_copy(update={"auroc": figures.get("auroc")})
 
-    def _shown(self, label: str, output: Output, has_scores: bool) -> Shown:
-        return Shown(label, output, evaluate(output.run, output.candidates.labels, self.metrics), has_scores)
+    def _shown(self, label: str, output: Output, has_scores: bool) -> ShownRun:
+        return ShownRun(
+            label, output, evaluate(output.run, output.candidates.labels, self.metrics), has_scores
+        )
 
     def _responses(self, key: str, query: str) -> list[str]:
         suite = self.suite

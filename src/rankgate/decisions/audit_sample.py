@@ -9,13 +9,13 @@ import numpy as np
 
 from rankgate.data.pairs import Pair
 from rankgate.data.strings import fold
-from rankgate.decisions.paired_rankings import Weighed, top_pairs, weighed
+from rankgate.decisions.paired_rankings import WeightedPair, top_pairs, weighed
 from rankgate.stats.agreement import Agreement
-from rankgate.stats.audit import HIGHEST, Audit
+from rankgate.stats.audit import HIGHEST_GRADE, Audit
 from rankgate.systems.system import Output
 
 
-class Tops:
+class TopPairs:
     """The query-passage pairs in either side's top 10. A query that is in several datasets counts once."""
 
     def __init__(self, sides: Sequence[tuple[Output, Output]]) -> None:
@@ -27,7 +27,7 @@ class Tops:
         self.queries = list(first_seen.values())
         """Each query's dataset, as an index into `sides`, and its id."""
 
-        self.pairs: list[Weighed] = []
+        self.pairs: list[WeightedPair] = []
         sizes = []
         for dataset, name in self.queries:
             before, now = sides[dataset]
@@ -52,8 +52,8 @@ class Tops:
             dataset=np.array([dataset for dataset, _ in self.queries], np.intp),
             query=self.owners,
             weight=np.array([weight for _, weight in self.pairs]).round(12),
-            model=np.clip([_grade_before_audit(pair) for pair in pairs], 0.0, HIGHEST),
-            person=np.clip(np.array([pair.by_person for pair in pairs], float), 0, HIGHEST),
+            model=np.clip([_grade_before_audit(pair) for pair in pairs], 0.0, HIGHEST_GRADE),
+            person=np.clip(np.array([pair.by_person for pair in pairs], float), 0, HIGHEST_GRADE),
             luck=np.array([_random_draw(pair) for pair in pairs]),
         )
 
@@ -67,7 +67,7 @@ def unjudged_share(outputs: Iterable[Output]) -> float:
     return judged.count(False) / len(judged) if judged else 0.0
 
 
-def only_begun(before: Output, now: Output) -> set[str]:
+def partly_labelled(before: Output, now: Output) -> set[str]:
     """Return the queries where some passages were graded 0, none higher, and others in the top 10s not at all.
 
     Both sides score 0 on them, which is no sign that they are alike. So they count as unlabelled.

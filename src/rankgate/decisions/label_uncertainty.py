@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from rankgate.cache import Cache
-from rankgate.decisions.audit_sample import Tops, only_begun, unjudged_share
+from rankgate.decisions.audit_sample import TopPairs, partly_labelled, unjudged_share
 from rankgate.decisions.contest import Contest, query_keys
 from rankgate.decisions.paired_rankings import shifts
 from rankgate.files import digest, write_text
 from rankgate.metrics.measures import Metric
 from rankgate.stats.drift import Drift, Shift
-from rankgate.stats.label_evidence import Labelling, audited, on_labels_of, with_unlabelled, without_labels
+from rankgate.stats.label_evidence import Labelling, audited, with_judges, with_unlabelled, without_labels
 from rankgate.stats.statistics import Difference
 from rankgate.stats.verdict import Inference
 from rankgate.suite.plan import Source, Subject
@@ -39,14 +39,14 @@ def unlabelled_contest(suite: Suite, profile: Profile, metrics: Sequence[Metric]
     return Contest(lists, output, metrics)
 
 
-def weigh(
+def allow_for_labels(
     suite: Suite, contest: Contest, profile: Profile, quality: Inference
 ) -> tuple[Inference, Labelling | None]:
     """Return the verdict after allowing for missing labels and a model's labels, and what is known of them."""
     if not has_labels(suite, profile):
         return _with_unlabelled(suite, None, profile, without_labels(quality)), None
     quality = _with_unlabelled(suite, contest, profile, quality)
-    quality = on_labels_of(
+    quality = with_judges(
         quality, quality.judges, contest.models(quality.incumbent), contest.models(quality.challenger)
     )
     before = contest.outputs(quality.incumbent)
@@ -60,7 +60,7 @@ def weigh(
         pooled=any(0 in labels.grades.values() or len(labels.judges) > 1 for labels in contest.labels),
     )
     if quality.judges:
-        tops = Tops([(before[source], now[source]) for source in before])
+        tops = TopPairs([(before[source], now[source]) for source in before])
         if tops.pairs:
             corrected = None
             if len(tops.audit.order):
@@ -101,7 +101,7 @@ def _with_unlabelled(
         theirs = contest.outputs(quality.incumbent)
         ours = contest.outputs(quality.challenger)
         for source, comparison in contest.comparisons(quality.challenger, quality.incumbent).items():
-            begun = only_begun(theirs[source], ours[source])
+            begun = partly_labelled(theirs[source], ours[source])
             for name, change in comparison.changes(profile.metric).items():
                 if name not in begun:
                     key = contest.keys[source][name]

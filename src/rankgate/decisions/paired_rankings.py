@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from rankgate.data.pairs import Pair
 from rankgate.metrics.measures import NDCG_10, Metric
-from rankgate.stats.drift import TOP, Shift, as_known_to, discount
+from rankgate.stats.drift import TOP, Shift, discount, match_ids_by_text
 from rankgate.systems.system import Output
 
 
-class Weighed(NamedTuple):
+class WeightedPair(NamedTuple):
     pair: Pair
     weight: float
     """How much one grade of the passage adds to the challenger's DCG@10, less what it adds to the incumbent's."""
@@ -23,7 +23,7 @@ def shifts(before: Output, now: Output, metric: Metric = NDCG_10) -> dict[str, S
     for name in before.candidates.lists:
         if name in before.run or name in now.run:
             theirs = texts_of(before, name)
-            found[name] = Shift.of(list(theirs), as_known_to(theirs, texts_of(now, name)), metric)
+            found[name] = Shift.of(list(theirs), match_ids_by_text(theirs, texts_of(now, name)), metric)
     return found
 
 
@@ -36,13 +36,13 @@ def texts_of(output: Output, query: str, depth: int | None = None) -> dict[str, 
     return {doc: output.candidates.passages.get(doc, doc) for doc in ids}
 
 
-def weighed(before: Output, now: Output, query: str) -> list[Weighed]:
+def weighed(before: Output, now: Output, query: str) -> list[WeightedPair]:
     """Return the passages of both top 10s. Those with one text are one pair, as they get one grade."""
-    pairs: dict[Hashable, Weighed] = {}
+    pairs: dict[Hashable, WeightedPair] = {}
     for sign, output in ((-1, before), (1, now)):
         for rank, pair in enumerate(top_pairs(output, query), 1):
             key = pair.id if pair.text else pair.doc
-            known = pairs.get(key, Weighed(pair, 0.0))
+            known = pairs.get(key, WeightedPair(pair, 0.0))
             pairs[key] = known._replace(weight=known.weight + sign * discount(rank))
     return list(pairs.values())
 

@@ -33,7 +33,7 @@ class ScorerTimes(NamedTuple):
     """The hardware, where they come from a recording."""
 
 
-def note(suite: Suite, subject: Subject) -> None:
+def log_entries(suite: Suite, subject: Subject) -> None:
     """Log the subject's entry and its first stage's, and any times that its recording has."""
     if is_entered(suite.plan, subject):
         entrants = [subject]

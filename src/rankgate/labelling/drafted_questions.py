@@ -17,7 +17,7 @@ from rankgate.data.judgments import read_judgments
 from rankgate.data.quote_finder import QuoteFinder, readings
 from rankgate.data.strings import fold
 from rankgate.files import digest
-from rankgate.labelling.judge_labels import FruitlessCalls, quotes_in, require_answers
+from rankgate.labelling.judge_labels import FruitlessCalls, quotes_in, raise_if_calls_failed
 from rankgate.progress import Progress
 from rankgate.systems.judges.annotator import Annotator, object_in
 from rankgate.words import count
@@ -112,7 +112,7 @@ def draft(
     waiting = iter(plan)
     with progress.task(f"drafting with {annotator.name}", max(missing, 0), "questions") as advance:
         while tasks := list(islice(waiting, max(0, wanted - result.questions))):
-            require_answers(annotator, annotator.each(write, tasks))
+            raise_if_calls_failed(annotator, annotator.each(write, tasks))
     fruitless.end()
     return result
 

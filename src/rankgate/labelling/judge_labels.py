@@ -223,7 +223,7 @@ def judge_pairs(
             advance(len(call))
 
     with progress.task(f"grading with {annotator.name}", len(waiting), "pairs") as advance:
-        require_answers(annotator, annotator.each(grade_call, calls))
+        raise_if_calls_failed(annotator, annotator.each(grade_call, calls))
     fruitless.end()
     if is_hopeless() and not result.had_labels:
         cause = (
@@ -233,7 +233,7 @@ def judge_pairs(
     return result
 
 
-def require_answers(annotator: Annotator, failed: Sequence[QueryFailedError]) -> None:
+def raise_if_calls_failed(annotator: Annotator, failed: Sequence[QueryFailedError]) -> None:
     if failed:
         cause = f"{count(len(failed), 'call')} to {annotator.name} failed: {failed[0].what}"
         raise RankgateError(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rankgate.data.journal import Journal, Row
 from rankgate.data.pairs import Pair, pair_id
 from rankgate.decisions import defaults
-from rankgate.decisions.audit_sample import Tops
+from rankgate.decisions.audit_sample import TopPairs
 from rankgate.decisions.contest import Contest
 from rankgate.decisions.label_uncertainty import remembered
 from rankgate.decisions.paired_rankings import shifts, weighed
@@ -143,7 +143,7 @@ def _audit_sample(sides: dict[Source, tuple[Output, Output]]) -> Iterator[tuple[
     """Yield the pairs that audit a model's labels, in the order drawn, if a model made any."""
     if not any(judges_of(before.candidates.labels.values()) for before, _ in sides.values()):
         return
-    tops = Tops(list(sides.values()))
+    tops = TopPairs(list(sides.values()))
     sources = list(sides)
     for place in tops.audit.order:
         source_index, _ = tops.queries[tops.owners[place]]

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rankgate.commands.history import Commit
-from rankgate.commands.leaderboard import Study, study
-from rankgate.commands.report_data import DatasetEvidence, ReportData, Shown, SubjectResults
+from rankgate.commands.leaderboard import LeaderboardDetails, study
+from rankgate.commands.report_data import DatasetEvidence, ReportData, ShownRun, SubjectResults
 from rankgate.data.candidates import Candidates
 from rankgate.decisions.decision import Decision
 from rankgate.reports.terminal.summary import headline
@@ -45,7 +45,9 @@ def export(evidence: ReportData) -> dict[str, str]:
     return files
 
 
-def _summary(evidence: ReportData, studies: Sequence[Study], queries: list[dict[str, Any]]) -> dict[str, Any]:
+def _summary(
+    evidence: ReportData, studies: Sequence[LeaderboardDetails], queries: list[dict[str, Any]]
+) -> dict[str, Any]:
     """Return the content of evidence.json."""
     record = evidence.record
     return {
@@ -127,7 +129,7 @@ def _scorer(evidence: ReportData, dataset: DatasetEvidence, row: SubjectResults)
     }
 
 
-def _standings(studies: Sequence[Study]) -> Iterator[dict[str, Any]]:
+def _standings(studies: Sequence[LeaderboardDetails]) -> Iterator[dict[str, Any]]:
     for found in studies:
         for board in found.boards:
             for row in board.rows:
@@ -162,7 +164,7 @@ def _responses(evidence: ReportData) -> Iterator[dict[str, Any]]:
                     yield {"dataset": dataset.name, "scorer": run.label, "query": name, "response": body}
 
 
-def _pipelines(dataset: DatasetEvidence) -> list[Shown]:
+def _pipelines(dataset: DatasetEvidence) -> list[ShownRun]:
     """Return the runs that have passages and labels of their own."""
     return [
         row.now for row in dataset.rows if row.now and row.now.output.candidates is not dataset.candidates
@@ -177,7 +179,7 @@ def _qrels(candidates: Candidates) -> str:
     return _trec(rows)
 
 
-def _trec_run(run: Shown) -> str:
+def _trec_run(run: ShownRun) -> str:
     tag = slug(run.label)
     rows = []
     for query, ranking in run.evaluation.run.items():

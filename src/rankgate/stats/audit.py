@@ -17,16 +17,16 @@ from numpy.typing import NDArray
 from rankgate.metrics.evaluate import Values
 from rankgate.stats.drift import TOP, discount
 from rankgate.stats.statistics import DRAWS, Bound, Group
-from rankgate.stats.verdict import Goal, Verdict, bars
+from rankgate.stats.verdict import Goal, Verdict, verdict_thresholds
 from rankgate.stored import Record
 
-HIGHEST = 3
+HIGHEST_GRADE = 3
 LOOKS = (50, 100, 150, 200, 300, 400, 600, 900, 1500, 3000)
 """The bound moves only at these numbers of answers, and once all pairs have one. They share the risk."""
 RISK = 0.05
 _ENOUGH_TO_OBJECT = 10
 _FULL_TOP = sum(discount(rank) for rank in range(1, TOP + 1))
-_KINDS = 2 * (HIGHEST + 1)
+_KINDS = 2 * (HIGHEST_GRADE + 1)
 """Kinds of pair: each grade of the model's, favouring either side."""
 _PRIOR = 4
 """How many answers the mean of a broader kind is worth beside that of a narrower one."""
@@ -110,8 +110,8 @@ class Audit:
 
         `margin` is in nDCG. It is taken as it would be for a query with one perfect passage.
         """
-        margin *= HIGHEST
-        must_clear, must_reach = bars(margin, goal)
+        margin *= HIGHEST_GRADE
+        must_clear, must_reach = verdict_thresholds(margin, goal)
         answers = len(self._answered(self.drawn))
         model_delta = self._mean(self.by_query(0))
         delta = self._mean(self.by_query(self.drawn))
@@ -202,7 +202,7 @@ class Audit:
             total = sum_in_other_queries(kind, errors)
             number = sum_in_other_queries(kind, np.ones(len(seen)))
             shift = (total + _PRIOR * shift) / (number + _PRIOR)
-        return np.asarray(np.clip(self.model + shift * np.isfinite(self.luck), 0, HIGHEST), float)
+        return np.asarray(np.clip(self.model + shift * np.isfinite(self.luck), 0, HIGHEST_GRADE), float)
 
     def _answered(self, drawn: int) -> Indices:
         sample = self.order[:drawn]
@@ -220,10 +220,10 @@ class Audit:
         A pair that was skipped counts against whichever end is being worked out.
         """
         stands_for = np.abs(self.weight[self.order]) / self._chance(look)[self.order]
-        scale = HIGHEST * max(_FULL_TOP, stands_for.max())
+        scale = HIGHEST_GRADE * max(_FULL_TOP, stands_for.max())
 
         def bound(highest_if_skipped: NDArray[np.bool_]) -> Bound:
-            differences = self.by_query(look, HIGHEST * highest_if_skipped.astype(float)) / scale
+            differences = self.by_query(look, HIGHEST_GRADE * highest_if_skipped.astype(float)) / scale
             groups = []
             for values in self._by_dataset(differences):
                 groups.append(Group(values, np.ones(len(values)), np.ones(len(values))))
@@ -258,7 +258,7 @@ class Audit:
         for look in self.looks:
             chance = self._chance(look)[self.order]
             noise = math.sqrt(spread**2 / queries + squared_error * self._variance(look))
-            unseen = HIGHEST * max(_FULL_TOP / queries, (reach / chance).max())
+            unseen = HIGHEST_GRADE * max(_FULL_TOP / queries, (reach / chance).max())
             if (NormalDist().inv_cdf(1 - self._risk) + _POWER) * noise + 2 * unseen < gap:
                 return look
         return None
@@ -267,7 +267,7 @@ class Audit:
         """Return the pairs in as many whole queries as would settle it, or None if there are too few queries."""
         queries = len(self.dataset)
         # n queries do when gap * n > (1.645 + _POWER) * spread * sqrt(n) + 2 * ideal.
-        ideal = max(HIGHEST, 1.5 * grades.mean() * _FULL_TOP)
+        ideal = max(HIGHEST_GRADE, 1.5 * grades.mean() * _FULL_TOP)
         noise = (1.645 + _POWER) * spread
         needed = ((noise + math.sqrt(noise**2 + 8 * gap * ideal)) / (2 * gap)) ** 2
         return math.ceil(needed * len(self.weight) / queries) if needed <= queries else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rankgate.metrics.evaluate import Evaluation
 from rankgate.metrics.measures import Metric
 from rankgate.stats.comparison import Comparison
-from rankgate.stats.label_evidence import on_labels_of
+from rankgate.stats.label_evidence import with_judges
 from rankgate.stats.statistics import Difference
 from rankgate.stats.verdict import Goal, Inference, compare
 
@@ -51,6 +51,6 @@ def verdicts(
     lifts = {side.name: side.lift for side in (incumbent, *challengers) if side.lift is not None}
     inferences = compare(incumbent.name, differences, metric, margin, goal, lifts=lifts, basis=basis)
     return [
-        on_labels_of(inference, judges, incumbent.models, challenger.models)
+        with_judges(inference, judges, incumbent.models, challenger.models)
         for inference, challenger in zip(inferences, challengers, strict=True)
     ]

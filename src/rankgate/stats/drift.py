@@ -99,7 +99,7 @@ class Drift(Record):
         return cls(queries=len(shifts), moved_most=moved[:_MOST_QUERIES_NAMED], **means)
 
 
-def as_known_to(theirs: Mapping[str, str], ours: Mapping[str, str]) -> list[Hashable]:
+def match_ids_by_text(theirs: Mapping[str, str], ours: Mapping[str, str]) -> list[Hashable]:
     """Return our passages, under the ids that they have in another ranking. Both map ids to texts, best first.
 
     Ids shift when a document is edited, and differ between pipelines, so a passage is known by its text.

@@ -10,7 +10,7 @@ from rankgate.stats.agreement import Agreement
 from rankgate.stats.audit import Corrected
 from rankgate.stats.drift import Drift
 from rankgate.stats.statistics import Bound, Difference
-from rankgate.stats.verdict import Goal, Inference, Verdict, rule, wrong_side
+from rankgate.stats.verdict import Goal, Inference, Verdict, rule, shares_against
 from rankgate.stored import Record
 
 _UNEVEN = 0.01
@@ -48,7 +48,7 @@ def models_in(identity: Mapping[str, Any]) -> list[str]:
     return names
 
 
-def on_labels_of(
+def with_judges(
     inference: Inference, judges: Collection[str], incumbent: Iterable[str], challenger: Iterable[str]
 ) -> Inference:
     """Name the judges, and let neither side win on labels that its own models made."""
@@ -80,7 +80,7 @@ def with_unlabelled(inference: Inference, worst: Difference, best: Difference, d
         bound = Bound(worst.bound.lower, best.bound.upper)
         update |= {"safe_low": bound.low, "safe_high": bound.high, "queries_to_settle": None}
         if inference.goal is Goal.NO_WORSE:
-            shares = wrong_side(bound, inference.margin, inference.goal)
+            shares = shares_against(bound, inference.margin, inference.goal)
             risks = [share * inference.challengers for share in shares]
             update["verdict"] = rule(0, bound, inference.margin, inference.goal, risks)
             update["withheld"] = None

@@ -34,10 +34,10 @@ class Scorecard:
         ties: Ties = Ties.STABLE,
         threshold: float | None = None,
     ) -> Scorecard:
-        return cls.around(name, evaluate(run, labels, metrics, ties, threshold), threshold)
+        return cls.from_evaluation(name, evaluate(run, labels, metrics, ties, threshold), threshold)
 
     @classmethod
-    def around(cls, name: str, evaluation: Evaluation, threshold: float | None = None) -> Scorecard:
+    def from_evaluation(cls, name: str, evaluation: Evaluation, threshold: float | None = None) -> Scorecard:
         """Return the scorecard of a run that has been evaluated already."""
         run = evaluation.run
         labels = evaluation.labels

@@ -81,7 +81,7 @@ def compare(
     """Return the verdict on quality alone, for each challenger."""
     with ThreadPoolExecutor(1) as thread:  # NumPy draws the interval and the bound side by side.
         thread.map(attrgetter("interval"), [difference for _, difference in challengers])
-        shares = [wrong_side(difference.bound, margin, goal) for _, difference in challengers]
+        shares = [shares_against(difference.bound, margin, goal) for _, difference in challengers]
     adopt_risks = holm([against_adopt for against_adopt, _ in shares])
     reject_risks = holm([against_reject for _, against_reject in shares])
     comparisons = []
@@ -127,7 +127,7 @@ def compare(
 
 def rule(delta: float, bound: Bound, margin: float, goal: Goal, risks: Sequence[float] = (0, 0)) -> Verdict:
     """Return the verdict. `risks` are the corrected shares of draws against an adopt, and against a reject."""
-    must_clear, must_reach = bars(margin, goal)
+    must_clear, must_reach = verdict_thresholds(margin, goal)
     adopt_risk, reject_risk = risks
     if bound.high < must_reach and reject_risk <= _RISK:
         return Verdict.REJECT
@@ -137,14 +137,14 @@ def rule(delta: float, bound: Bound, margin: float, goal: Goal, risks: Sequence[
     return Verdict.INCONCLUSIVE
 
 
-def bars(margin: float, goal: Goal) -> tuple[float, float]:
+def verdict_thresholds(margin: float, goal: Goal) -> tuple[float, float]:
     """Return what `safe_low` must clear for an adopt, and what `safe_high` must reach to escape a reject."""
     return (0.0, margin) if goal is Goal.BETTER else (-margin, -margin)
 
 
-def wrong_side(bound: Bound, margin: float, goal: Goal) -> tuple[float, float]:
+def shares_against(bound: Bound, margin: float, goal: Goal) -> tuple[float, float]:
     """Return the shares of the bound's draws that speak against an adopt, and against a reject."""
-    must_clear, must_reach = bars(margin, goal)
+    must_clear, must_reach = verdict_thresholds(margin, goal)
     return float((bound.lower <= must_clear).mean()), float((bound.upper >= must_reach).mean())
 
 
@@ -153,7 +153,7 @@ def _queries_to_settle(difference: Difference, margin: float, goal: Goal, challe
 
     def settles(queries: float) -> bool:
         bound = difference.bound_with(queries)
-        risks = [share * challengers for share in wrong_side(bound, margin, goal)]
+        risks = [share * challengers for share in shares_against(bound, margin, goal)]
         return rule(difference.delta, bound, margin, goal, risks) is not Verdict.INCONCLUSIVE
 
     few = float(difference.queries)

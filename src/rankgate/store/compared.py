@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from rankgate.metrics.measures import Metric
 from rankgate.runs import Ranking
 from rankgate.stats.comparison import Comparison
-from rankgate.stats.drift import as_known_to
+from rankgate.stats.drift import match_ids_by_text
 from rankgate.stats.figures import Figure, LossKind
 from rankgate.store.baseline_file import Header, Ranked
 from rankgate.store.measurement import BaselineDiff
@@ -55,4 +55,4 @@ class Compared(BaselineDiff):
         if len(hashes) != len(line.ids):
             return list(line.ids), list(now.ids)
         stored = dict(zip(line.ids, hashes, strict=True))
-        return list(stored), as_known_to(stored, {doc: self.text_hash(doc) for doc in now.ids})
+        return list(stored), match_ids_by_text(stored, {doc: self.text_hash(doc) for doc in now.ids})

@@ -41,7 +41,7 @@ class RaySettings(Settings):
     """For each actor."""
 
 
-CUTS = ("top_n", "min_score")
+OUTPUT_FILTERS = ("top_n", "min_score")
 """Settings that are applied to finished scores, which stay valid when these change."""
 
 

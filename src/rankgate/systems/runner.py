@@ -17,10 +17,10 @@ from rankgate.progress import Progress
 from rankgate.systems.cache.keys import cache_key
 from rankgate.systems.cache.reads import changed_since, files_read
 from rankgate.systems.cache.score_cache import (
-    Mark,
     Responses,
     Scores,
     Slots,
+    UnfinishedWork,
     is_by_list,
     keep_by_list,
     make_room,
@@ -112,7 +112,7 @@ class Runner:
         texts = []
         for request in requests:
             texts += [request.query, *request.docs]
-        mark = Mark(db, key, digest_texts(texts))
+        mark = UnfinishedWork(db, key, digest_texts(texts))
         queries = {request.query for request in requests}
         if not mark.interrupted:
             reusing.forget(queries)
@@ -146,7 +146,7 @@ class Runner:
         by_pair = scorer.traits.pointwise and not is_by_list(db, key)
         slots = self._slots(requests, by_pair=by_pair)
         scores = Scores(db, key, scorer, slots)
-        mark = Mark(db, key)
+        mark = UnfinishedWork(db, key)
 
         # A run that was killed had just checked, and a paid call should not be made twice.
         resuming = scorer.remote and mark.interrupted and any(_missing(slots, scores))

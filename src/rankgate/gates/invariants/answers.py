@@ -64,12 +64,12 @@ def empty_text(harness: Harness) -> Fault | None:
 def unicode(harness: Harness) -> Fault | None:
     cause = "Some characters are not handled: an encoding narrower than UTF-8, or text used as a pattern or template."
     test = partial(_well_formed, harness, cause)
-    return harness.search(test, inputs.unicode_cases(), 12, inputs.holding(inputs.UNICODE))
+    return harness.search(test, inputs.unicode_cases(), 12, inputs.cases_containing(inputs.UNICODE))
 
 
 def special_tokens(harness: Harness) -> Fault | None:
     cause = "The model's special tokens are not handled when they appear in ordinary text."
-    known = inputs.holding(inputs.SPECIAL_TOKENS + harness.scorer.special_tokens())
+    known = inputs.cases_containing(inputs.SPECIAL_TOKENS + harness.scorer.special_tokens())
     return _first_fault(harness, cause, known)
 
 

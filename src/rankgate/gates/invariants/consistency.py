@@ -25,7 +25,9 @@ def repeatable(harness: Harness) -> Fault | None:
             "Dropout is on (call model.eval()), it samples, or it keeps state between calls. "
             "If it is noisy by nature, set `noise` in its YAML file."
         )
-        return Fault(f"The same call gave {spelled(first)}, and then {spelled(second)}.", cause, case)
+        return Fault(
+            f"The same call gave {format_scores(first)}, and then {format_scores(second)}.", cause, case
+        )
 
     return harness.search(test, inputs.cases(), 5, [inputs.numbered(9)])
 
@@ -47,7 +49,7 @@ def independent(harness: Harness) -> Fault | None:
         apart = [alone(case.query, case.docs[place]) for place in places]
         listed = [together[place] for place in places]
         if not harness.agree(listed, apart):
-            what = f"In one list the documents scored {spelled(listed)}, but each alone {spelled(apart)}."
+            what = f"In one list the documents scored {format_scores(listed)}, but each alone {format_scores(apart)}."
             traces[case] = together, apart
             return Fault(what, "", case)
         backward = harness.scores(case.query, case.docs[::-1])
@@ -121,7 +123,7 @@ def _has_tie_out_of_order(ranked: Sequence[tuple[float, int]]) -> bool:
     return False
 
 
-def spelled(scores: Sequence[float]) -> str:
+def format_scores(scores: Sequence[float]) -> str:
     """Return the first nine scores, written as a list."""
     shown = ["None" if score == DROPPED else f"{score:.6g}" for score in scores[:9]]
     if len(scores) > 9:

@@ -23,7 +23,7 @@ from rankgate.record.invariants import CheckOutcome, Fault
 from rankgate.record.notes import InvariantsReused, InvariantWarning
 from rankgate.suite.suite import Suite
 from rankgate.systems.cache.keys import cache_key
-from rankgate.systems.live import CUTS, LiveSystem
+from rankgate.systems.live import OUTPUT_FILTERS, LiveSystem
 from rankgate.words import slug
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def _where_passes_are_kept(suite: Suite, scorer: LiveSystem) -> Path | None:
     code = [suite.cache.file_hash(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
     key = [
         cache_key(scorer, dependencies, suite.cache),
-        scorer.settings.model_dump(include={"noise", *CUTS}),
+        scorer.settings.model_dump(include={"noise", *OUTPUT_FILTERS}),
         list(map(asdict, suite_cases(suite).trials)),
         code,
     ]

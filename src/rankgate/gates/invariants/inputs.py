@@ -49,7 +49,7 @@ def unicode_cases() -> st.SearchStrategy[Example]:
     return st.builds(Example, st.just(QUERY) | anything.map("river {}".format), docs)
 
 
-def holding(snippets: tuple[str, ...]) -> list[Example]:
+def cases_containing(snippets: tuple[str, ...]) -> list[Example]:
     """Return two cases for each snippet: one with it in a document, and one with it in the query."""
     examples = []
     for snippet in snippets:

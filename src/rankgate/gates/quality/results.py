@@ -53,7 +53,7 @@ def log_results(
     name = str(subject)
     output = today.output
     primary = today.metrics[0]
-    card = Scorecard.around(name, today.evaluation)
+    card = Scorecard.from_evaluation(name, today.evaluation)
     shown, base = _shown_change(suite.store, suite.options.base, today, checked, at_base)
     if shown and base and (shown.removed or shown.weakened):
         source = str(subject.source)
@@ -166,7 +166,7 @@ def _log_system(suite: Suite, subject: Subject, today: Rankings, shown: Compared
         log.note(
             CodePathsDiffer(scorer=live.name, quality=live.code_path, shipped=live.as_shipped().code_path)
         )
-    standings.note(suite, subject)
+    standings.log_entries(suite, subject)
 
     saved = SavedOutput.of(
         output,

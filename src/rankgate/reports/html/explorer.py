@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rankgate.commands.report_data import DatasetEvidence, ReportData, Shown, SubjectResults
+from rankgate.commands.report_data import DatasetEvidence, ReportData, ShownRun, SubjectResults
 from rankgate.metrics.measures import Metric
 from rankgate.reports.html import highlights
 
@@ -151,7 +151,7 @@ class _Passages:
         self.relevant: set[int] = set()
         self.prominent: set[int] = set()
 
-    def add_ranking(self, run: Shown, query: str) -> list[tuple[int, float | None, float | None, int]]:
+    def add_ranking(self, run: ShownRun, query: str) -> list[tuple[int, float | None, float | None, int]]:
         """Take in a ranking's passages, and return the place, grade, score and rank of each."""
         candidates = run.output.candidates
         ranking = run.output.run[query]

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from rankgate.commands.history import Commit, Step
-from rankgate.commands.leaderboard import Study, study
+from rankgate.commands.leaderboard import LeaderboardDetails, study
 from rankgate.commands.report_data import DatasetEvidence, ReportData
 from rankgate.decisions.decision import Decision
 from rankgate.metrics.measures import Metric
@@ -107,7 +107,7 @@ def _contexts(dataset: DatasetEvidence, evidence: ReportData) -> list[str]:
     return [sentence(fact) for fact in facts if fact.name in names]
 
 
-def _studies(evidence: ReportData) -> list[Study]:
+def _studies(evidence: ReportData) -> list[LeaderboardDetails]:
     """Return a study of all queries and, if some are not answerable, one of those that are."""
     if not evidence.entries:
         return []
@@ -116,7 +116,7 @@ def _studies(evidence: ReportData) -> list[Study]:
     return [study(evidence, basis) for basis in bases]
 
 
-def _worse_links(found: Study) -> list[dict[str, str]]:
+def _worse_links(found: LeaderboardDetails) -> list[dict[str, str]]:
     """Return a link for each worse query, which opens the reference beside the scorer that lost most."""
     reference = leaderboard.label(found.worse_than or "")
     links = []

@@ -14,7 +14,7 @@ from rankgate.systems.replay import FIRST_STAGE
 from rankgate.words import count, excerpt, queries
 
 if TYPE_CHECKING:
-    from rankgate.commands.leaderboard import Study
+    from rankgate.commands.leaderboard import LeaderboardDetails
 
 _MOST_WORSE = 20
 
@@ -75,7 +75,7 @@ def _cells(board: Leaderboard, row: Standing) -> dict[str, str | None]:
     return cells
 
 
-def details(study: Study, most: int = _MOST_WORSE) -> Iterator[Table]:
+def details(study: LeaderboardDetails, most: int = _MOST_WORSE) -> Iterator[Table]:
     """Yield the tables below the main one, with at most `most` of the queries that got worse."""
     metric = _name(study.metric)
     for board in study.boards:
@@ -105,7 +105,7 @@ def _by_dataset(board: Leaderboard, metric: str) -> Table:
     return Table(f"{metric} by dataset", ["dataset", "queries", *scorers], rows)
 
 
-def _by_slice(study: Study, metric: str) -> Table:
+def _by_slice(study: LeaderboardDetails, metric: str) -> Table:
     rows = []
     for pooled in study.slices:
         means = [f"{mean:.4f}" for mean in pooled.means.values()]
@@ -114,7 +114,7 @@ def _by_slice(study: Study, metric: str) -> Table:
     return Table(f"{metric} by slice, pooled across datasets", ["slice", "queries", *scorers], rows)
 
 
-def _worse_queries(study: Study, metric: str, most: int) -> Table:
+def _worse_queries(study: LeaderboardDetails, metric: str, most: int) -> Table:
     several_datasets = len({worse.dataset for worse in study.worse}) > 1
     rows = []
     for worse in study.worse[:most]:

@@ -10,7 +10,7 @@ from rankgate.reports.prose.text import table, wrap
 from rankgate.stats.gaps import Gap, probe_gaps
 from rankgate.stats.readings import Reading
 from rankgate.stats.scorecards import Scorecard
-from rankgate.stats.verdict import MOST_QUERIES, Goal, Inference, Verdict, bars
+from rankgate.stats.verdict import MOST_QUERIES, Goal, Inference, Verdict, verdict_thresholds
 from rankgate.words import count, queries
 
 
@@ -119,7 +119,7 @@ def below_floor(quality: Inference, winner: str | None = None) -> list[str]:
 
 def _why(quality: Inference) -> str:
     """Return the sentence that says why the bounds give this verdict."""
-    must_clear, must_reach = bars(quality.margin, quality.goal)
+    must_clear, must_reach = verdict_thresholds(quality.margin, quality.goal)
     gain = f"the margin of {quality.margin:g}"
     loss = f"the allowed loss of {quality.margin:g}"
     better = quality.goal is Goal.BETTER

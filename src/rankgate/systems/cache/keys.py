@@ -11,7 +11,7 @@ from pathlib import Path
 from rankgate.backends.calls import fields_of
 from rankgate.cache import Cache
 from rankgate.files import digest, digest_texts
-from rankgate.systems.live import CUTS, Dependencies, LiveSystem
+from rankgate.systems.live import OUTPUT_FILTERS, Dependencies, LiveSystem
 
 ABSENT = "absent"
 """The hash of a file that is not there."""
@@ -25,7 +25,7 @@ def cache_key(scorer: LiveSystem, dependencies: Dependencies, cache: Cache) -> s
         "files": {name: cache.file_hash(path) for name, path in dependencies.files.items()},
         "libraries": library_versions(dependencies),
         "parts": [cache_key(part, Dependencies(), cache) for part in dependencies.parts],
-        "cuts": [part.settings.model_dump(include=set(CUTS)) for part in dependencies.parts],
+        "cuts": [part.settings.model_dump(include=set(OUTPUT_FILTERS)) for part in dependencies.parts],
         "code": [cache.file_hash(path) for path in _engine_code(scorer)],
     })  # fmt: skip
 
@@ -37,7 +37,9 @@ def responses_key(system: LiveSystem, cache: Cache) -> str | None:
 
 
 def settings_hash(scorer: LiveSystem) -> str:
-    return digest(scorer.settings.model_dump(mode="json", exclude={*scorer.settings.transport, *CUTS}))
+    return digest(
+        scorer.settings.model_dump(mode="json", exclude={*scorer.settings.transport, *OUTPUT_FILTERS})
+    )
 
 
 def fields_text(doc: str) -> str:

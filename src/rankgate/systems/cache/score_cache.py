@@ -142,7 +142,7 @@ class Scores:
         _delete(self._db, self._key, "scores", "reads")
 
 
-class Mark:
+class UnfinishedWork:
     """Left behind when a piece of work is killed or interrupted. Not when it fails: the cure may be a new model."""
 
     def __init__(self, db: sqlite3.Connection, key: str, work: str = "") -> None:

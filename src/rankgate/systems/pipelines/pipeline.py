@@ -9,7 +9,7 @@ from rankgate.backends.calls import QueryFailedError, Request, Retrieved, ScoreR
 from rankgate.data.candidates import CandidateList, Candidates
 from rankgate.runs import Ranking
 from rankgate.systems.live import LiveSystem, ScorerSettings, ScoringError
-from rankgate.systems.pipelines.returned import Asked, contexts
+from rankgate.systems.pipelines.returned import PipelineRequest, contexts
 from rankgate.systems.system import Output, Score
 from rankgate.words import queries, some
 
@@ -42,7 +42,7 @@ class Pipeline(LiveSystem):
     def rank_lists(self, candidates: Candidates, score: Score) -> Output:
         """Ask each query of `candidates`, whose passages are ignored. The output has lists of its own."""
         asked = [listed.query for listed in candidates.lists.values()]
-        results = score(self, [Asked.of(query) for query in asked])
+        results = score(self, [PipelineRequest.of(query) for query in asked])
         # Results from a recording have no text to match labels with, and bring their contexts along.
         found = [result.context for result in results if result.context]
         if not found:

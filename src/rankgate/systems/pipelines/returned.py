@@ -19,19 +19,19 @@ _RANDOM_ID = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]
 """A version 4 UUID. Frameworks draw a new one for each chunk whenever they build an index."""
 
 
-class Asked(Request):
+class PipelineRequest(Request):
     """A pipeline's request. A recording keeps no text, so it needs the labels while the passages are there."""
 
     labelled: Query
 
     @classmethod
-    def of(cls, query: Query) -> Asked:
+    def of(cls, query: Query) -> PipelineRequest:
         request = cls(query.text, (), query.id)
         request.labelled = query
         return request
 
 
-class Context(NamedTuple):
+class ReturnedPassages(NamedTuple):
     """One query's passages, each under an id of its own, and the labels that they meet."""
 
     listed: list[str]
@@ -45,7 +45,7 @@ def retrieved(item: object) -> Retrieved:
     return Retrieved(text, name, metadata, len(text), digest_texts([text]))
 
 
-def contexts(queries: Sequence[Query], returned: Sequence[Sequence[Retrieved]]) -> list[Context]:
+def contexts(queries: Sequence[Query], returned: Sequence[Sequence[Retrieved]]) -> list[ReturnedPassages]:
     """Return each query's context. Where different passages share an id, each gets a suffix."""
     names_by_query = []
     variants: dict[str, set[tuple[str, str]]] = defaultdict(set)
@@ -63,7 +63,7 @@ def contexts(queries: Sequence[Query], returned: Sequence[Sequence[Retrieved]]) 
 
 def _context(
     query: Query, passages: Sequence[Retrieved], names: Sequence[str], ambiguous: set[str]
-) -> Context:
+) -> ReturnedPassages:
     listed = []
     unique: dict[str, Retrieved] = {}
     aliases: dict[str, list[str]] = defaultdict(list)
@@ -75,7 +75,7 @@ def _context(
         unique.setdefault(key, passage)
         if passage.id and passage.id != key:
             aliases[passage.id].append(key)
-    return Context(listed, unique, _match_labels(query, unique, aliases))
+    return ReturnedPassages(listed, unique, _match_labels(query, unique, aliases))
 
 
 def labels_hash(query: Query) -> str:

@@ -20,7 +20,7 @@ from rankgate.systems.cache.keys import (
     weights_among,
 )
 from rankgate.systems.cache.reads import changed_since, is_personal, path_of, project_of
-from rankgate.systems.live import CUTS, Dependencies, LiveSystem
+from rankgate.systems.live import OUTPUT_FILTERS, Dependencies, LiveSystem
 from rankgate.systems.recording import migrations
 from rankgate.systems.runner import Runner
 from rankgate.words import differences
@@ -163,7 +163,7 @@ def _settings(system: LiveSystem) -> dict[str, Any]:
     settings = system.settings.identity()
     if system.scorer:
         # Scores are recorded whole, so they replay under any `top_n` or `min_score`.
-        return {key: value for key, value in settings.items() if key not in CUTS}
+        return {key: value for key, value in settings.items() if key not in OUTPUT_FILTERS}
     return settings
 
 

@@ -12,7 +12,7 @@ from rankgate.files import digest_texts
 from rankgate.stored import Record
 from rankgate.systems.cache.keys import fields_text
 from rankgate.systems.live import LiveSystem
-from rankgate.systems.pipelines.returned import Asked, Context, contexts, labels_hash
+from rankgate.systems.pipelines.returned import PipelineRequest, ReturnedPassages, contexts, labels_hash
 
 
 class RecordedRow(Record):
@@ -48,7 +48,7 @@ def rows_of(
         return [
             _scorer_row(scorer, request, result) for request, result in zip(requests, results, strict=True)
         ]
-    queries = [request.labelled for request in requests if isinstance(request, Asked)]
+    queries = [request.labelled for request in requests if isinstance(request, PipelineRequest)]
     returned = contexts(queries, [result.passages or () for result in results])
     return [
         _pipeline_row(query, result, context)
@@ -73,7 +73,7 @@ def reader(
         docs = [doc[:cut] for doc in request.docs]
         exact_hash = digest_texts([request.query, *docs])
         row = index.get((request.name, exact_hash)) or index.get(exact_hash)
-        if isinstance(request, Asked):
+        if isinstance(request, PipelineRequest):
             if row and row.labels == labels_hash(request.labelled):
                 return _pipeline_result(row, request)
             return None
@@ -127,7 +127,7 @@ def _scorer_result(row: RecordedRow, request: Request, docs: Sequence[str]) -> S
     return _reordered(result, _argsort(_stored_order(request, docs, row)))
 
 
-def _pipeline_row(query: Query, result: ScoreResult, context: Context) -> RecordedRow:
+def _pipeline_row(query: Query, result: ScoreResult, context: ReturnedPassages) -> RecordedRow:
     passages = []
     for key in context.listed:
         passage = context.passages[key]
@@ -143,7 +143,7 @@ def _pipeline_row(query: Query, result: ScoreResult, context: Context) -> Record
     )
 
 
-def _pipeline_result(row: RecordedRow, request: Asked) -> ScoreResult:
+def _pipeline_result(row: RecordedRow, request: PipelineRequest) -> ScoreResult:
     """Return what the pipeline returned, with a placeholder for each passage's text."""
     keys = []
     passages = []
@@ -153,7 +153,7 @@ def _pipeline_result(row: RecordedRow, request: Asked) -> ScoreResult:
         passages.append(Retrieved(placeholder, key, {}, size, text_hash))
     targets = [Label(*target) for target in row.targets]
     labels = request.labelled.labels._replace(grades=row.grades, targets=targets)
-    context = Context(keys, dict(zip(keys, passages, strict=True)), labels)
+    context = ReturnedPassages(keys, dict(zip(keys, passages, strict=True)), labels)
     return ScoreResult(0, [], usage=row.usage, passages=passages, context=context)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from ladder import Ladder
 
-from rankgate.store.frozen import describe_frozen
+from rankgate.store.candidate_files import describe_frozen
 
 from desk import QUOTES, Desk
 from engine import run_gates
