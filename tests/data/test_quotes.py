@@ -89,8 +89,8 @@ def test_many_quotes_at_once_are_found_as_each_is_alone():
     quotes = [" ".join(WORDS[n : n + length]) for n in range(0, 360, 6) for length in (1, 8, 35)]
     together, alone = QuoteFinder(passages), QuoteFinder(passages)
     together.expect(quotes)
-    found = list(map(together.holding, quotes))
-    assert found == list(map(alone.holding, quotes))
+    found = list(map(together.passages_with, quotes))
+    assert found == list(map(alone.passages_with, quotes))
     assert all(found)
 
 

@@ -371,6 +371,7 @@ def test_the_recall_guardrail(team):
     team.rankgate("decide", "mixed", "--incumbent", "good").failed(
         "recall is BROKEN: recall@1 falls by 0.0200"
     )
+    team.rankgate("decide", "good").passed("recall@1 rises by 0.4000")
 
 
 def test_the_record_keeps_what_people_wrote_and_says_how_to_reproduce_it(team):

@@ -1,3 +1,4 @@
+import json
 import random
 from dataclasses import replace
 from functools import partial
@@ -85,6 +86,24 @@ def test_no_false_alarm_on_word_overlap(name, seed):
 )
 def test_no_false_alarm_on_a_scorer_that_drops_passages(name, declared):
     assert faults(user(name, **declared)) == {}
+
+
+def test_a_scorer_that_always_prefers_the_answer_is_not_called_weak(project):
+    cases = SenseCases.of([], 0)
+    project.write("answers.json", json.dumps([[trial.query, trial.answer] for trial in cases.trials]))
+    project.write(
+        "oracle.py",
+        """
+        import json
+        ANSWERS = json.load(open("answers.json"))
+        def score(query, docs): return [float([query, doc] in ANSWERS) for doc in docs]
+        """,
+    )
+    with running("in place"):
+        checker = Checker(resolve("oracle.py:score"), lambda: cases, Progress())
+    warning = checker.outcome("prefers-answers").fault
+    assert "100% of the time" in warning.what
+    assert warning.cause.startswith("It finds the answer")
 
 
 def test_made_up_passages_borrow_the_datasets_metadata():

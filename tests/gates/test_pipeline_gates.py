@@ -2,6 +2,7 @@
 
 import pytest
 
+from desk import Desk
 from engine import run_gates
 from project import Project
 
@@ -112,3 +113,12 @@ def test_an_empty_passage_from_the_right_file_is_no_answer(project):
     project.gates("--rankgate-update").passed()
     project.edit("app.py", "Free.", " ")
     project.gates().failed("Fewer queries get their answer")
+
+
+def test_a_pipeline_is_shown_with_no_floor_ceiling_or_pairs(project):
+    desk = Desk(project, labelled=True).start()
+    summary = desk.gates(only="quality or latency").passed("nDCG@10", "median").text
+    arguments = ["--dataset", "questions.csv", "--corpus", "docs", "--first-stage", "bm25"]
+    evaluated = project.rankgate("eval", *arguments, "--pipeline", "app.py:search").passed("nDCG@10").text
+    for word in ("floor", "ceiling", "answerable", "pairs/s", "than the first stage"):
+        assert word not in summary + evaluated

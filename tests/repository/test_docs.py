@@ -37,12 +37,13 @@ LINK = re.compile(r"\]\(([^)#]*)#?([^)]*)\)")
 
 STEADY_TIMING = """
 
-import time
+import sys, time
 
 count_shared_words = score
 
 def score(query, docs):
-    time.sleep(0.002)
+    if "rankgate.processes.scorer_server" in sys.modules:  # It is being timed.
+        time.sleep(0.02)
     return count_shared_words(query, docs)
 """
 """For the end of the sample's scorer, which alone is too quick for the latency gate to judge on a busy machine."""

@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from ladder import Ladder
 
 from rankgate.store.candidate_files import describe_frozen
 
 from desk import QUOTES, Desk
 from engine import run_gates
+from ladder import Ladder
 
 PINS = "fixtures/known_regressions.yaml"
 QUALITY = "baselines/data/stage/rerank.quality.jsonl"
