@@ -184,8 +184,9 @@ class _ChangedPassages:
         for _ in range(len(new) - len(gone)):
             if kept_before and kept_before[-1] not in kept_now:
                 kept_before.pop()
-        if before and not kept_before:  # Others have only filled the places of those that went.
-            return UNMOVED
+        if before and not kept_before:
+            # Others have only filled the places of those that went. With no others, nothing shows that it still works.
+            return UNMOVED if now else shift_of(before, now)
         return shift_of(kept_before, kept_now)
 
     def _today_ids(self, name: str) -> Sequence[str]:
