@@ -279,7 +279,9 @@ def test_an_update_notes_where_an_unchanged_chunk_now_comes_from(project):
 
 def test_edits_of_all_its_passages_do_not_excuse_a_query_that_now_gets_nothing(project):
     desk = Desk(project)
-    project.edit("app.py", "    return pages[", "    return [] if knobs().get('refuses') == query else pages[")
+    project.edit(
+        "app.py", "    return pages[", "    return [] if knobs().get('refuses') == query else pages["
+    )
     desk.turn(top=1)
     desk.start()
     project.edit("docs/leave.md", "paid", "payed")
